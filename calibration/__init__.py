@@ -1,0 +1,1 @@
+"""Fitting the epidemic model to surveillance data."""

@@ -1,0 +1,1 @@
+"""Dynamic Bayesian networks learned from time series."""

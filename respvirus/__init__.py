@@ -1,0 +1,1 @@
+"""Respiratory viruses that circulate together in a city."""

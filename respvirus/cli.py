@@ -1,0 +1,35 @@
+"""The `respvirus` command. Packages add subcommands through the `respvirus.commands` entry points."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import entry_points, version
+
+from respvirus.io.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="respvirus", description="Simulate respiratory viruses that circulate together in a city."
+    )
+    parser.add_argument("--version", action="version", version=version("respvirus"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for entry in entry_points(group="respvirus.commands"):
+        module = entry.load()
+        command = commands.add_parser(entry.name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except InputError as error:
+        print(f"respvirus: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"respvirus: {place}{error.strerror or error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("respvirus: interrupted.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""The subcommands of `respvirus`. Each has `add_arguments` and `run`, and imports little until it runs."""

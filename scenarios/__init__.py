@@ -1,0 +1,1 @@
+"""Headless studies: short scripts to run, read and copy."""
