@@ -1,0 +1,229 @@
+"""A CSV, TSV or xlsx file as a header and a grid of text, whatever its separator, title and padding."""
+
+import codecs
+import csv
+import datetime
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from respvirus.io.errors import InputError
+
+MAX_TEXT_MB = 500
+MAX_WORKBOOK_MB = 20  # A workbook is compressed, and slow to read.
+HEADER_WITHIN = 100  # rows
+
+# What a spreadsheet takes for a formula. Apostrophes count too, so that adding one can be undone.
+FORMULA = re.compile(r"'*\s*[=+\-@]")
+_SEPARATORS = ",;\t|"
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a"))
+DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"), "-")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns are categoricals of tidy text, numbered from 0, with "" for a blank; the index is the row."""
+
+    header: list[str]
+    header_row: int
+    body: pd.DataFrame
+    above: list[list[str]]
+    separator: str | None  # None for a workbook
+
+
+def header_key(name: str) -> str:
+    """What the spellings of one column's name have in common."""
+    return re.sub(r"[\s_-]+", "", name.translate(DASHES)).casefold()
+
+
+def recode(column: pd.Series, change: Callable[[str], str | None]) -> pd.Series:
+    """A categorical with `change` applied once to each distinct value. Equal results merge."""
+    codes, values = pd.factorize(np.array(list(map(change, column.cat.categories.tolist())), dtype=object))
+    recoded = pd.Categorical.from_codes(
+        codes[column.array.codes], pd.Index(values, dtype=str), validate=False
+    )
+    return pd.Series(recoded, index=column.index)
+
+
+def read_cells(path: Path, names: Collection[str], encoding: str) -> Cells:
+    """The table whose header holds the most of `names`."""
+    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    data = _read_bytes(path, MAX_WORKBOOK_MB if workbook else MAX_TEXT_MB)
+    keys = {header_key(name) for name in names}
+    text = _workbook_text(path, data, keys) if workbook else _decode(path, data, encoding)
+    separators = "," if workbook else _SEPARATORS
+    if declared := re.match(r'"?sep=(.)"?[,;\t| ]*\n', text, re.IGNORECASE):
+        separators, text = declared[1], text[declared.end() - 1 :]
+    try:
+        heads = {separator: _head(_records(text, separator)) for separator in separators}
+        separator = max(heads, key=lambda separator: _find_header(heads[separator], keys)[0])
+        start = _find_header(heads[separator], keys)[1]
+        if not heads[separator] or not any(header := heads[separator][start]):
+            raise InputError(f"{path} is empty. It needs a header row and rows of data.")
+        while not header[-1]:
+            header.pop()
+        body = _body(path, text, separator, start + 1, len(header))
+    except (csv.Error, pd.errors.ParserError):
+        raise _open_quote(path, text) from None
+    return Cells(header, start + 1, body, heads[separator][:start], None if workbook else separator)
+
+
+def _read_bytes(path: Path, limit_mb: int) -> bytes:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a CSV, TSV or xlsx file.")
+        with path.open("rb") as file:
+            # The size of a pipe is known only by reading it.
+            limit = limit_mb * 10**6
+            if path.stat().st_size <= limit and len(data := file.read(limit + 1)) <= limit:
+                return data
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the name and the folder.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    raise InputError(
+        f"{path} is over the limit of {limit_mb} MB. Keep only the rows and columns that are needed "
+        f"(CSV may have {MAX_TEXT_MB} MB, xlsx {MAX_WORKBOOK_MB} MB)."
+    )
+
+
+def _decode(path: Path, data: bytes, encoding: str) -> str:
+    cure = "Save it as CSV UTF-8, or as a workbook whose name ends in .xlsx."
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(
+            f"{path}: '{encoding}' is not an encoding. Name one like latin-1 or cp1251."
+        ) from None
+    except UnicodeDecodeError as error:
+        row = data.count(b"\n", 0, error.start) + 1
+        name = codecs.lookup(encoding).name.upper()
+        raise InputError(f"{path}, row {row}: this is not {name} text. {cure}") from None
+    if "\0" in text:
+        raise InputError(f"{path} is not a text table: it holds zero bytes. {cure}")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _workbook_text(path: Path, data: bytes, keys: set[str]) -> str:
+    """The one sheet that holds the table, as CSV, so that both formats share all that follows."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets = {}
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # Some programs record a wrong size.
+                sheets[sheet.title] = [
+                    list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)
+                ]
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
+        raise InputError(f"{path} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from None
+    matches = {
+        title: _find_header(_head(iter(rows)), keys)[0][0]
+        for title, rows in sheets.items()
+        if any(map(any, rows))
+    }
+    best = [title for title, found in matches.items() if found == max(matches.values())]
+    if len(best) > 1 and (matches[best[0]] or not keys):
+        raise InputError(
+            f"{path}: the sheets '{best[0]}' and '{best[1]}' could each be the table. "
+            "Save the right one as a file of its own."
+        )
+    rows = sheets[best[0]] if best else []
+    width = max(map(len, rows), default=0)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
+    return text.getvalue()
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value).replace("\r", "")
+
+
+def _tidy(cell: str) -> str:
+    if not cell.isascii() or not cell.isprintable():
+        cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).replace("\u00a0", " ")
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _head(records: Iterator[list[str]]) -> list[list[str]]:
+    head: list[list[str]] = []
+    try:
+        head.extend([_tidy(cell) for cell in record] for record in islice(records, HEADER_WITHIN))
+    except csv.Error:
+        pass  # Under the wrong separator a quote may never close; under the right one the body reports it.
+    return head
+
+
+def _find_header(rows: Sequence[list[str]], keys: set[str]) -> tuple[tuple[int, int], int]:
+    """The first row with the most wanted names, and then the most cells: those two counts, and its place."""
+    scores = [(len(keys.intersection(map(header_key, row))), sum(map(bool, row))) for row in rows]
+    best = max(scores, default=(0, 0))
+    return best, scores.index(best) if scores else 0
+
+
+def _open_quote(path: Path, text: str) -> InputError:
+    odd = (row for row, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
+    return InputError(
+        f'{path}, row {next(odd, 1)}: a quotation mark (") opens a cell and does not close it. '
+        "Close it or remove it."
+    )
+
+
+def _body(path: Path, text: str, separator: str, header_row: int, width: int) -> pd.DataFrame:
+    # pandas pads a short row without a word, so the cells are counted here.
+    if '"' in text:
+        widths = np.array([len(record) for record in _records(text, separator)])
+    else:
+        widths = np.array([line.count(separator) + 1 for line in text.removesuffix("\n").split("\n")])
+    most = max(width, int(widths.max()))
+    grid = pd.read_csv(
+        # A first row of full width stops pandas from guessing the width.
+        io.BytesIO((separator * (most - 1) + " \n" + text).encode()),
+        sep=separator,
+        header=0,
+        names=range(most),
+        dtype="category",
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    grid.index = pd.RangeIndex(1, len(grid) + 1, name="row")
+    grid = pd.DataFrame({place: recode(column.iloc[header_row:], _tidy) for place, column in grid.items()})
+    filled = np.column_stack([(column != "").to_numpy() for _, column in grid.items()])
+    used, widths = filled.any(axis=1), widths[header_row:]
+    ragged = used & ((widths < width) | filled[:, width:].any(axis=1))
+    if ragged.any():
+        at = int(ragged.argmax())
+        cure = (
+            "Give each column a cell, blank if need be, and remove any note below the table."
+            if widths[at] < width
+            else f"Name every column, and put quotation marks round a value that holds {separator!r}."
+        )
+        found = separator.join(grid.iloc[at, : widths[at]])
+        raise InputError(
+            f"{path}, row {grid.index[at]}: {found[:80]!r} has {widths[at]} "
+            f"cell{'s' * int(widths[at] != 1)}, but the header in row {header_row} has {width}. {cure}"
+        )
+    if not used.any():
+        raise InputError(f"{path} has no rows of data below its header in row {header_row}. Add them.")
+    return grid.loc[used, : width - 1]

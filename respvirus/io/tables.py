@@ -1,0 +1,186 @@
+"""The one table reader, and the writer of CSV that is safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from respvirus.io.cells import FORMULA, Cells, header_key, read_cells
+from respvirus.io.columns import (
+    CellError,
+    Choice,
+    Column,
+    Date,
+    Integer,
+    Notation,
+    Number,
+    Text,
+    decimal_marks,
+)
+from respvirus.io.errors import InputError, suggest
+
+__all__ = ["Choice", "Column", "Date", "Integer", "Number", "Text", "read_table", "write_table"]
+
+type Others = Literal["refuse", "ignore", "text"]
+
+_HARMLESS = re.compile(r"[+-]|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def read_table(
+    path: str | Path,
+    columns: Mapping[str, Column],
+    *,
+    optional: Collection[str] = (),
+    others: Others = "refuse",
+    unique: Sequence[str] = (),
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """Read `columns` from a CSV, TSV or xlsx file, or raise InputError. The index is the file's row number.
+
+    Columns named in `optional` may be absent, from the file and then from the result. The file's `others`
+    are refused, ignored, or kept as categoricals of text. No two rows may agree in all of `unique`.
+    """
+    path = Path(path)
+    cells = read_cells(path, columns, encoding)
+    places = _place_columns(path, cells, columns, optional, others)
+    _refuse_second_header(path, cells)
+    numeric = [cells.body[place] for name, place in places.items() if isinstance(columns.get(name), Number)]
+    notation = Notation(
+        decimal_marks=cache(lambda: decimal_marks(text for column in numeric for text in column.unique())),
+        point_expected=cells.separator in (",", None),
+    )
+    _refuse_data_above(
+        path, cells, {places[name]: columns[name] for name in columns if name in places}, notation
+    )
+    values = {}
+    for name, place in places.items():
+        texts = cells.body[place]
+        try:
+            values[name] = _parse(texts, columns[name], notation) if name in columns else _labels(texts)
+        except CellError as error:
+            value = repr(error.value[:80]) if error.value else "the cell"
+            raise InputError(
+                f"{path}, row {(texts == error.value).idxmax()}, column '{cells.header[place]}': "
+                f"{value} {error.reason}"
+            ) from None
+    table = pd.DataFrame(values, index=cells.body.index)
+    _refuse_repeats(path, table, [name for name in unique if name in table or name not in optional])
+    return table
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write UTF-8 CSV with no index. Text that a spreadsheet would run gets an apostrophe before it."""
+    safe = frame.copy(deep=False)
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind in "OU" and any(_guard(value) is not value for value in column.unique()):
+            safe.isetitem(place, column.astype(object).map(_guard))
+    header = [_guard(str(name)) for name in frame.columns]
+    safe.to_csv(path, index=False, header=header, encoding="utf-8", lineterminator="\n", compression=None)
+
+
+def _guard(value: Any) -> Any:
+    risky = isinstance(value, str) and FORMULA.match(value.lstrip()) and not _HARMLESS.fullmatch(value)
+    return f"'{value}" if risky else value
+
+
+def _place_columns(
+    path: Path, cells: Cells, columns: Collection[str], optional: Collection[str], others: Others
+) -> dict[str, int]:
+    """Where each column of the result lies in the file."""
+    where = f"{path}, row {cells.header_row}"
+    wanted = {header_key(name): name for name in columns}
+    places: dict[str, int] = {}
+    extra: dict[str, int] = {}
+    for place, title in enumerate(cells.header):
+        name = wanted.get(header_key(title))
+        if title and (name or others != "ignore"):
+            found = places if name else extra
+            if (first := found.setdefault(name or title, place)) != place:
+                raise InputError(
+                    f"{where}: columns {first + 1} and {place + 1} are both named '{name or title}'. "
+                    "Rename or remove one."
+                )
+    for name in columns:
+        if name not in places and name not in optional:
+            spare = {header_key(title): title for title in cells.header if header_key(title) not in wanted}
+            near = get_close_matches(header_key(name), spare, n=1)
+            needed = ", ".join(name for name in columns if name not in optional)
+            cure = f"Rename '{spare[near[0]]}' if that is it." if near else f"The header needs: {needed}."
+            has = ", ".join(repr(title[:40]) for title in cells.header[:12]) + ", …" * (
+                len(cells.header) > 12
+            )
+            raise InputError(f"{where}: there is no column '{name}' among {has}. {cure}")
+    if extra and others == "refuse":
+        title = next(iter(extra))
+        raise InputError(
+            f"{where}: the column '{title}' is not known. Remove or rename it. {suggest(title, columns)}"
+        )
+    for place, title in enumerate(cells.header):
+        if not title and others != "ignore" and not _is_padding(cells.body[place], first=place == 0):
+            raise InputError(f"{where}: column {place + 1} has values but no name. Name it or remove it.")
+    return {name: places[name] for name in columns if name in places} | extra
+
+
+def _is_padding(column: pd.Series, *, first: bool) -> bool:
+    """Whether a nameless column is empty, or the row numbers that R and pandas put first."""
+    return bool((column == "").all() or (first and column.is_unique and column.str.isdecimal().all()))
+
+
+def _refuse_second_header(path: Path, cells: Cells) -> None:
+    rows = cells.body
+    for place, title in enumerate(cells.header):
+        if (rows := rows[rows[place] == title]).empty:
+            return
+    raise InputError(f"{path}, row {rows.index[0]}: the header is repeated. Remove this row.")
+
+
+def _refuse_data_above(path: Path, cells: Cells, kinds: Mapping[int, Column], notation: Notation) -> None:
+    """Rows above the header pass for a title, but sorting a sheet can leave data there."""
+    if all(isinstance(kind, Text) for kind in kinds.values()):
+        return
+    for row, texts in enumerate(cells.above, 1):
+        with suppress(CellError, IndexError):
+            if all(
+                texts[place] and len(kind.parse([texts[place]], notation)) for place, kind in kinds.items()
+            ):
+                raise InputError(
+                    f"{path}, row {row}: this is data, but the header is below it, in row {cells.header_row}. "
+                    "Move the header to the top."
+                )
+
+
+def _parse(column: pd.Series, kind: Column, notation: Notation) -> Any:
+    codes, distinct = pd.factorize(column)
+    texts = distinct.tolist()
+    missing = np.array([kind.is_missing(text) for text in texts])
+    if missing.any() and not kind.blank:
+        text = texts[missing.argmax()]
+        raise CellError(
+            text, f"{'means missing' if text else 'is blank'}, but a value is needed. Fill it in."
+        )
+    values = kind.parse([text for text, absent in zip(texts, missing, strict=True) if not absent], notation)
+    positions = np.where(missing, -1, np.cumsum(~missing) - 1)
+    return pd.api.extensions.take(values, positions[codes], allow_fill=True)
+
+
+def _labels(column: pd.Series) -> pd.Categorical:
+    categories = column.cat.categories
+    used = np.bincount(column.array.codes, minlength=len(categories)) > 0
+    return column.array.set_categories(sorted(text for text in categories[used].tolist() if text))
+
+
+def _refuse_repeats(path: Path, table: pd.DataFrame, key: list[str]) -> None:
+    if key and (repeated := table.duplicated(key)).any():
+        row = repeated.idxmax()
+        groups = table.groupby(key, dropna=False, observed=True).ngroup()
+        shown = ", ".join(f"{name} {str(table.at[row, name]).removesuffix(' 00:00:00')}" for name in key)
+        raise InputError(
+            f"{path}, rows {(groups == groups[row]).idxmax()} and {row}: both have {shown}. "
+            "Remove one, or correct it."
+        )
