@@ -8,8 +8,10 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,10 @@ HEADER_WITHIN = 100  # rows
 FORMULA = re.compile(r"'*\s*[=+\-@]")
 _SEPARATORS = ",;\t|"
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a"))
-DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"), "-")
+_DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"), "-")
+_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+# Not NFKC, which would make 12² (twelve, with a footnote) into 122.
+PLAIN_SIGNS = _DASHES | _FULL_WIDTH
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,14 @@ class Cells:
     separator: str | None  # None for a workbook
 
 
+@lru_cache(4096)
 def header_key(name: str) -> str:
     """What the spellings of one column's name have in common."""
-    return re.sub(r"[\s_-]+", "", name.translate(DASHES)).casefold()
+    return re.sub(r"[\s_-]+", "", name.translate(PLAIN_SIGNS)).casefold()
 
 
-def recode(column: pd.Series, change: Callable[[str], str | None]) -> pd.Series:
-    """A categorical with `change` applied once to each distinct value. Equal results merge."""
-    codes, values = pd.factorize(np.array(list(map(change, column.cat.categories.tolist())), dtype=object))
+def _tidy_column(column: pd.Series) -> pd.Series:
+    codes, values = pd.factorize(np.array(list(map(_tidy, column.cat.categories.tolist())), dtype=object))
     recoded = pd.Categorical.from_codes(
         codes[column.array.codes], pd.Index(values, dtype=str), validate=False
     )
@@ -62,19 +67,22 @@ def read_cells(path: Path, names: Collection[str], encoding: str) -> Cells:
     keys = {header_key(name) for name in names}
     text = _workbook_text(path, data, keys) if workbook else _decode(path, data, encoding)
     separators = "," if workbook else _SEPARATORS
-    if declared := re.match(r'"?sep=(.)"?[,;\t| ]*\n', text, re.IGNORECASE):
+    if declared := re.match(r'"?sep=([,;\t|:^~])"?[,;\t| ]*\n', text, re.IGNORECASE):
         separators, text = declared[1], text[declared.end() - 1 :]
     try:
         heads = {separator: _head(_records(text, separator)) for separator in separators}
         separator = max(heads, key=lambda separator: _find_header(heads[separator], keys)[0])
         start = _find_header(heads[separator], keys)[1]
-        if not heads[separator] or not any(header := heads[separator][start]):
+        if not re.search(r"\w", text):
             raise InputError(f"{path} is empty. It needs a header row and rows of data.")
+        if not heads[separator] or not any(header := heads[separator][start]):
+            raise InputError(f"{path} has no header in its first {HEADER_WITHIN} rows. Put one at the top.")
         while not header[-1]:
             header.pop()
         body = _body(path, text, separator, start + 1, len(header))
     except (csv.Error, pd.errors.ParserError):
-        raise _open_quote(path, text) from None
+        odd = (row for row, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
+        raise _open_quote(path, next(odd, 1)) from None
     return Cells(header, start + 1, body, heads[separator][:start], None if workbook else separator)
 
 
@@ -102,9 +110,7 @@ def _decode(path: Path, data: bytes, encoding: str) -> str:
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
-        raise InputError(
-            f"{path}: '{encoding}' is not an encoding. Name one like latin-1 or cp1251."
-        ) from None
+        raise InputError(f"{path}: '{encoding}' is not an encoding. Name one like latin-1.") from None
     except UnicodeDecodeError as error:
         row = data.count(b"\n", 0, error.start) + 1
         name = codecs.lookup(encoding).name.upper()
@@ -167,10 +173,10 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
 
 def _head(records: Iterator[list[str]]) -> list[list[str]]:
     head: list[list[str]] = []
-    try:
-        head.extend([_tidy(cell) for cell in record] for record in islice(records, HEADER_WITHIN))
-    except csv.Error:
-        pass  # Under the wrong separator a quote may never close; under the right one the body reports it.
+    # Under the wrong separator a quote may never close; under the right one the body reports it.
+    with suppress(csv.Error):
+        for record in islice(records, HEADER_WITHIN):
+            head.append([_tidy(cell) for cell in record])
     return head
 
 
@@ -181,34 +187,45 @@ def _find_header(rows: Sequence[list[str]], keys: set[str]) -> tuple[tuple[int, 
     return best, scores.index(best) if scores else 0
 
 
-def _open_quote(path: Path, text: str) -> InputError:
-    odd = (row for row, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
+def _open_quote(path: Path, row: int) -> InputError:
     return InputError(
-        f'{path}, row {next(odd, 1)}: a quotation mark (") opens a cell and does not close it. '
-        "Close it or remove it."
+        f'{path}, row {row}: a quotation mark (") opens a cell and does not close it. Close it or remove it.'
     )
 
 
+def _refuse_swallowed_rows(path: Path, grid: pd.DataFrame, separator: str, width: int) -> None:
+    """A cell may have several lines, but between two stray quotes it takes in whole rows."""
+    for _, column in grid.items():
+        for cell in column.unique():
+            if "\n" in cell and cell.count(separator) >= max(1, width - 1):
+                raise _open_quote(path, (column == cell).idxmax())
+
+
 def _body(path: Path, text: str, separator: str, header_row: int, width: int) -> pd.DataFrame:
+    data, quoted = text.encode(), '"' in text
     # pandas pads a short row without a word, so the cells are counted here.
-    if '"' in text:
+    if quoted:
         widths = np.array([len(record) for record in _records(text, separator)])
     else:
-        widths = np.array([line.count(separator) + 1 for line in text.removesuffix("\n").split("\n")])
+        widths = np.array([line.count(ord(separator)) + 1 for line in io.BytesIO(data)])
     most = max(width, int(widths.max()))
     grid = pd.read_csv(
-        # A first row of full width stops pandas from guessing the width.
-        io.BytesIO((separator * (most - 1) + " \n" + text).encode()),
+        # A row 0 of letters fixes the width, and stops pandas from taking a column for numbers.
+        io.BytesIO(separator.join("x" * most).encode() + b"\n" + data),
         sep=separator,
-        header=0,
+        header=None,
         names=range(most),
         dtype="category",
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    grid.index = pd.RangeIndex(1, len(grid) + 1, name="row")
-    grid = pd.DataFrame({place: recode(column.iloc[header_row:], _tidy) for place, column in grid.items()})
+    grid.index = pd.RangeIndex(len(grid), name="row")
+    grid = pd.DataFrame(
+        {place: _tidy_column(column.iloc[header_row + 1 :]) for place, column in grid.items()}
+    )
+    if quoted and len(widths) < text.count("\n", 0, -1) + 1:
+        _refuse_swallowed_rows(path, grid, separator, width)
     filled = np.column_stack([(column != "").to_numpy() for _, column in grid.items()])
     used, widths = filled.any(axis=1), widths[header_row:]
     ragged = used & ((widths < width) | filled[:, width:].any(axis=1))

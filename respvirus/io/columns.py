@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from dateutil import parser as dateparser
 
-from respvirus.io.cells import DASHES
+from respvirus.io.cells import PLAIN_SIGNS
 from respvirus.io.errors import suggest
 
 # How statistics packages and spreadsheets write a missing number or date.
@@ -32,7 +33,7 @@ class Notation:
     """What the rest of a file tells about its numbers."""
 
     decimal_marks: Callable[[], set[str]]
-    point_expected: bool
+    separator: str | None  # None for a workbook
 
 
 @dataclass(frozen=True)
@@ -42,31 +43,30 @@ class Column:
     blank: bool = field(default=False, kw_only=True)
 
     def is_missing(self, text: str) -> bool:
-        return text.translate(DASHES).lower() in _MISSING
+        return text.translate(PLAIN_SIGNS).lower() in _MISSING
 
-    def parse(self, texts: list[str], notation: Notation) -> Any:
-        """An array of the values of a column's distinct texts, which come in order of first appearance."""
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        """An array of the values of a column's distinct texts, counted in order of first appearance."""
         raise NotImplementedError
 
 
 def _label_key(text: str) -> str:
-    return "".join(text.translate(DASHES).split()).casefold()
+    return "".join(text.translate(PLAIN_SIGNS).split()).casefold()
 
 
 @dataclass(frozen=True)
 class Text(Column):
-    """Any text. Spellings that differ only in case or spacing become the first, unless `exact`."""
+    """Any text. Spellings that differ only in case or spacing become the commonest, unless `exact`."""
 
     exact: bool = field(default=False, kw_only=True)
 
     def is_missing(self, text: str) -> bool:
         return not text
 
-    def parse(self, texts: list[str], notation: Notation) -> Any:
-        if not self.exact:
-            first: dict[str, str] = {}
-            texts = [first.setdefault(" ".join(text.casefold().split()), text) for text in texts]
-        return pd.Index(texts, dtype=str).array
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        keys = {text: text if self.exact else " ".join(text.casefold().split()) for text in texts}
+        commonest = {keys[text]: text for text, _ in reversed(texts.most_common())}
+        return pd.Index([commonest[key] for key in keys.values()], dtype=str).array
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Choice(Column):
     def is_missing(self, text: str) -> bool:
         return super().is_missing(text) and _label_key(text) not in map(_label_key, self.names)
 
-    def parse(self, texts: list[str], notation: Notation) -> Any:
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
         return pd.Index([self._canonical(text) for text in texts], dtype=str).array
 
     def _canonical(self, text: str) -> str:
@@ -99,8 +99,10 @@ class Choice(Column):
 
 
 def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group}\s'’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
-    return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
+    in_threes = rf"[1-9]\d{{0,2}}([{group}\s'’])\d{{3}}(?:\1\d{{3}})*"
+    in_lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    whole = rf"\d+|{in_threes}|{in_lakhs}"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -110,7 +112,7 @@ def _readings(text: str) -> dict[str, float]:
     """The value of `text` under each decimal mark that makes it a number."""
     if text.isdecimal():
         return dict.fromkeys(_NUMBER, float(text))
-    text = text.translate(DASHES)
+    text = text.translate(PLAIN_SIGNS)
     return {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
         for mark, pattern in _NUMBER.items()
@@ -130,11 +132,10 @@ class Number(Column):
     low: float | None = None
     high: float | None = None
 
-    def parse(self, texts: list[str], notation: Notation) -> Any:
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
         values, marks = [], None
         for text in texts:
-            readings = _readings(text)
-            if not readings:
+            if not (readings := _readings(text)):
                 raise CellError(
                     text, "is not a number. Write digits only, like 1234.5, with no unit or note."
                 )
@@ -147,12 +148,14 @@ class Number(Column):
             values.append(value)
         return np.array(values, dtype=float)
 
-    def _marks(self, texts: list[str], notation: Notation) -> set[str]:
+    def _marks(self, texts: Counter[str], notation: Notation) -> set[str]:
         return decimal_marks(texts) or notation.decimal_marks()
 
     def _settle(self, text: str, readings: dict[str, float], marks: set[str], notation: Notation) -> float:
-        if "." in text and notation.point_expected:
+        if "." in text and notation.separator in (",", None):
             marks = marks | {"."}
+        elif notation.separator is None:
+            marks = marks - {"."}  # A workbook's true numbers say nothing of those typed as text.
         if len(marks) == 1:
             return readings[next(iter(marks))]
         small, large = sorted(readings.values(), key=abs)
@@ -175,11 +178,11 @@ class Number(Column):
 class Integer(Number):
     """A whole number from `low` to `high`, both included."""
 
-    def parse(self, texts: list[str], notation: Notation) -> Any:
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
         values = super().parse(texts, notation).astype(np.int64)
         return pd.array(values, dtype="Int64") if self.blank else values
 
-    def _marks(self, texts: list[str], notation: Notation) -> set[str]:
+    def _marks(self, texts: Counter[str], notation: Notation) -> set[str]:
         if marks := super()._marks(texts, notation):
             return marks
         # Whole numbers have no decimals but zeros, so 49,154 is grouped, unless others are left ungrouped.
@@ -199,6 +202,7 @@ _CLOCK = re.compile(
     r"(?:T|,?\s+)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?)\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$", re.I
 )
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d?)\.?|(\d{4})(\d\d)(\d\d)")
+_MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _WRITE_ISO = "Write dates as year-month-day, like 2024-02-01."
 
 
@@ -212,7 +216,7 @@ def _day(year: str, month: str, day: str) -> datetime.date | None:
 
 def _date_readings(text: str) -> dict[str, datetime.date]:
     """The date under each order of day, month and year that makes one; under "any" if there is no doubt."""
-    bare = text.translate(DASHES)
+    bare = text.translate(PLAIN_SIGNS)
     if clock := _CLOCK.search(bare):
         if clock[2] and clock[1].strip("0:.,"):
             raise CellError(text, f"has a time zone, so its day depends on the place. {_WRITE_ISO}")
@@ -223,7 +227,7 @@ def _date_readings(text: str) -> dict[str, datetime.date]:
         found = {"any": _day(a, b, c)} if len(a) == 4 else {"dmy": _day(c, b, a), "mdy": _day(c, a, b)}
         if len(a) == len(c) == 2:
             found["ymd"] = _day(a, b, c)
-    elif re.search(r"[A-Za-z]{3}", bare) and len(re.findall(r"\d+", bare)) == 2:
+    elif _MONTH.search(bare) and len(re.findall(r"\d+", bare)) == 2:
         with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
             # dateutil fills in what is left out, which two different defaults expose.
             one, other = (
@@ -243,7 +247,7 @@ def _date_readings(text: str) -> dict[str, datetime.date]:
 class Date(Column):
     """A day, as datetime64. One order of day and month must suit the whole column."""
 
-    def parse(self, texts: list[str], notation: Notation) -> Any:
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
         readings = {text: _date_readings(text) for text in texts}
         doubtful = {text: found for text, found in readings.items() if "any" not in found}
         order = self._order(doubtful) if doubtful else "any"

@@ -28,7 +28,7 @@ _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.labelcolor": _MUTED,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -100,7 +100,7 @@ def new_figure(
             wspace=across / panel_width,
             hspace=down / panel_height,
         )
-        axes = figure.subplots(rows, columns, **subplots_kw | {"squeeze": False})
+        axes = figure.subplots(rows, columns, squeeze=False, **subplots_kw)
         for panel in axes.flat:
             # Ticks are most of a panel's cost.
             panel.yaxis.set_major_locator(MaxNLocator(4 if panel_height < 2 else 6, steps=[1, 2, 5, 10]))

@@ -144,8 +144,7 @@ def _svg(figure: Figure, prefix: str) -> str:
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(buffer, format="svg", metadata=blank)
     svg = buffer.getvalue()
-    svg = re.sub(
-        r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1
-    )  # It would style the whole page.
+    # Its style sheet would apply to the whole page.
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1)
     reference = re.compile(r' id="|href="#|url\(#')
     return re.sub(r"<[^>]+>", lambda tag: reference.sub(rf"\g<0>{prefix}", tag[0]), svg)

@@ -1,6 +1,7 @@
 """The one table reader, and the writer of CSV that is safe to open in a spreadsheet."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -29,6 +30,7 @@ __all__ = ["Choice", "Column", "Date", "Integer", "Number", "Text", "read_table"
 
 type Others = Literal["refuse", "ignore", "text"]
 
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|insgesamt|итого|всего):?", re.IGNORECASE)
 _HARMLESS = re.compile(r"[+-]|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -53,7 +55,7 @@ def read_table(
     numeric = [cells.body[place] for name, place in places.items() if isinstance(columns.get(name), Number)]
     notation = Notation(
         decimal_marks=cache(lambda: decimal_marks(text for column in numeric for text in column.unique())),
-        point_expected=cells.separator in (",", None),
+        separator=cells.separator,
     )
     _refuse_data_above(
         path, cells, {places[name]: columns[name] for name in columns if name in places}, notation
@@ -147,11 +149,12 @@ def _refuse_data_above(path: Path, cells: Cells, kinds: Mapping[int, Column], no
     for row, texts in enumerate(cells.above, 1):
         with suppress(CellError, IndexError):
             if all(
-                texts[place] and len(kind.parse([texts[place]], notation)) for place, kind in kinds.items()
+                texts[place] and len(kind.parse(Counter([texts[place]]), notation))
+                for place, kind in kinds.items()
             ):
                 raise InputError(
-                    f"{path}, row {row}: this is data, but the header is below it, in row {cells.header_row}. "
-                    "Move the header to the top."
+                    f"{path}, row {row}: this is data, but the header is below it, "
+                    f"in row {cells.header_row}. Move the header to the top."
                 )
 
 
@@ -164,7 +167,12 @@ def _parse(column: pd.Series, kind: Column, notation: Notation) -> Any:
         raise CellError(
             text, f"{'means missing' if text else 'is blank'}, but a value is needed. Fill it in."
         )
-    values = kind.parse([text for text, absent in zip(texts, missing, strict=True) if not absent], notation)
+    counts = zip(texts, np.bincount(codes).tolist(), missing, strict=True)
+    values = kind.parse(Counter({text: count for text, count, absent in counts if not absent}), notation)
+    if isinstance(kind, Text):
+        for text in (texts[codes[0]], texts[codes[-1]]):
+            if _TOTAL.fullmatch(text) and (column == text).sum() == 1 < len(column):
+                raise CellError(text, "looks like a row of totals, which would count twice. Remove the row.")
     positions = np.where(missing, -1, np.cumsum(~missing) - 1)
     return pd.api.extensions.take(values, positions[codes], allow_fill=True)
 
