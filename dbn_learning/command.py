@@ -1,0 +1,128 @@
+"""Learn dynamic Bayesian networks from time series."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dbn_learning.choices import LINE_SEARCHES, METHODS, NODES, SCORES
+from respvirus.io import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    summary = "Learn a network, and write arcs.csv, model.json and report.html."
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    learn = actions.add_parser("learn", help=summary, description=summary)
+    add = learn.add_argument
+    add(
+        "data",
+        metavar="DATA",
+        type=Path,
+        help="a table with `sequence`, `time` and a column for each variable",
+    )
+    add("--out", metavar="DIR", type=Path, help="the folder for the results (default: a new one, results*)")
+    add("--overwrite", action="store_true", help="replace the results in that folder")
+    add("--threads", metavar="T", type=int, help="default: all cores")
+    add("--seed", metavar="S", type=int, help="default: 0")
+
+    add = learn.add_argument_group("the data").add_argument
+    columns: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
+    add("--ignore", **columns, help="leave out a column; may be repeated")
+    add("--driver", **columns, dest="drivers", help="an outside variable, with no parents; may be repeated")
+    add(
+        "--bins",
+        metavar="BINS",
+        action="append",
+        help="N equally full bins for every numeric column; or, repeated, COLUMN=N or COLUMN=EDGE,EDGE,... "
+        "(one edge is COLUMN=EDGE, with the comma)",
+    )
+    add("--step", type=float, help="the time between slices, in days for dates (default: the shortest found)")
+
+    add = learn.add_argument_group("the graph").add_argument
+    arc: dict[str, Any] = {"nargs": 3, "metavar": ("PARENT", "LAG", "CHILD"), "action": "append"}
+    add("--lags", metavar="L", type=int, help="how many slices back an arc may reach (default: 1)")
+    add("--max-parents", metavar="N", type=int, help="default: as many as the score allows")
+    add("--require", **arc, dest="required", help="an arc that must be there; may be repeated")
+    add("--forbid", **arc, dest="forbidden", help="an arc that must not; '*' stands for any variable or lag")
+    add("--bootstrap", metavar="N", type=int, help="replicates for the confidence in each arc")
+    add("--block", metavar="N", type=int, help="resample blocks of N transitions, and not sequences")
+
+    add = learn.add_argument_group("the method").add_argument
+    add("--method", metavar="M", help=f"{', '.join(METHODS)} (default: iterated)")
+    add("--score", metavar="S", dest="criterion", help=f"{', '.join(SCORES)} (default: bic)")
+    add("--nodes", metavar="|".join(NODES), help="default: auto for the iterated method, otherwise table")
+    add(
+        "--optimizer",
+        metavar="O",
+        help="bfgs (default), l-bfgs, dfp, broyden, newton, gauss-newton, steepest-descent",
+    )
+    add("--line-search", metavar="|".join(LINE_SEARCHES), help="the Wolfe conditions (default: weak)")
+    add("--alpha", type=float, help="the level of the paper's independence tests (default: 0.05)")
+    add("--prior", type=float, help="observations added to each row of a table (default: 1)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from respvirus.io.output import check_output, default_folder, output_folder
+
+    folder = arguments.out or default_folder()
+    check_output(folder, overwrite=arguments.overwrite)
+
+    from dbn_learning.learner import ConvergenceWarning, DBNLearner
+    from respvirus.io.provenance import write_run_json
+    from respvirus.io.tables import write_table
+
+    learner = DBNLearner()
+    given = {name: value for name in learner.get_params() if (value := getattr(arguments, name)) is not None}
+    for name in given.keys() & {"required", "forbidden"}:
+        given[name] = [(a, int(lag) if lag.isdecimal() else lag, b) for a, lag, b in given[name]]
+    if "bins" in given:
+        given["bins"] = _bins(given["bins"])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the notes repeat them
+        learner.set_params(**given).fit(arguments.data)
+
+    from dbn_learning.report import write_report
+
+    tables = {"arcs": learner.arcs_, "confidence": learner.confidence_, "blankets": learner.blankets_}
+    with output_folder(folder, overwrite=arguments.overwrite) as staging:
+        for name, table in tables.items():
+            if table is not None:
+                write_table(table, staging / f"{name}.csv")
+        learner.model_.save(staging / "model.json")
+        write_report(learner, arguments.data.name, staging / "report.html")
+        resolved = {name: value for name, value in vars(learner.settings_).items() if name != "score"}
+        details = {
+            "data": arguments.data.resolve(),
+            "seed": learner.seed,
+            "options": learner.get_params() | resolved | {"step": learner.model_.step},
+            "networks": learner.networks_.to_dict("records"),
+            "optimizer": learner.effort_,
+            "notes": learner.notes_,
+            "seconds": learner.seconds_,
+        }
+        write_run_json(staging, "dbn learn", details)
+    for note in learner.notes_:
+        print(note, file=sys.stderr)
+    *initial, transition = learner.networks_["arcs"]
+    print(
+        f"Learned {transition} transition arcs and {sum(initial)} initial arcs. See {folder / 'report.html'}"
+    )
+
+
+def _bins(texts: Sequence[str]) -> int | dict[str, int | list[float]]:
+    if len(texts) == 1 and texts[0].isdecimal():
+        return int(texts[0])
+    bins: dict[str, int | list[float]] = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        try:
+            if not name or name in bins:
+                raise ValueError
+            bins[name] = int(value) if value.isdecimal() else list(map(float, value.rstrip(",").split(",")))
+        except ValueError:
+            raise InputError(
+                f"--bins {text}: give one number for all numeric columns, or else COLUMN=N or "
+                "COLUMN=EDGE,EDGE,... once for each column."
+            ) from None
+    return bins

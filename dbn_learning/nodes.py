@@ -1,0 +1,117 @@
+"""A node's distribution given its parents, and a network of such nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from math import prod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dbn_learning.counting import Parents, cross_tabulate, number_rows
+from dbn_learning.likelihood import Fitter
+
+
+@dataclass(frozen=True)
+class TableNode:
+    kind: ClassVar[str] = "table"
+    parents: Parents
+    table: np.ndarray
+    """[a state of each parent..., own state]"""
+
+    def probabilities(self, states: Sequence[Any]) -> np.ndarray:
+        """Those of each own state, on a last axis. The parents' `states` are broadcast together."""
+        row = np.int64(0)
+        for size, state in zip(self.table.shape, states, strict=False):
+            row = row * size + state
+        return self.table.reshape(-1, self.table.shape[-1]).take(row, axis=0)
+
+    @property
+    def free_parameters(self) -> int:
+        return self.table.size - self.table[..., 0].size
+
+
+@dataclass(frozen=True)
+class LogitNode:
+    """Each parent's state adds its own term to the logarithm of the odds."""
+
+    kind: ClassVar[str] = "logit"
+    parents: Parents
+    intercept: np.ndarray
+    effects: tuple[np.ndarray, ...]
+    """For each parent, [its state, own state]."""
+
+    def probabilities(self, states: Sequence[Any]) -> np.ndarray:
+        terms = (effect.take(state, axis=0) for effect, state in zip(self.effects, states, strict=True))
+        logits = sum(terms, self.intercept)
+        odds = np.exp(logits - logits.max(-1, keepdims=True))
+        return odds / odds.sum(-1, keepdims=True)
+
+    @property
+    def free_parameters(self) -> int:
+        return (len(self.intercept) - 1) * (1 + sum(len(effect) - 1 for effect in self.effects))
+
+
+type Node = TableNode | LogitNode
+type Network = Sequence[Node]
+"""A node for each variable."""
+
+
+def parents_first(network: Network) -> list[int]:
+    """The variables, each after its parents in the same slice."""
+    graph = {
+        v: [parent for parent in node.parents if parent < len(network)] for v, node in enumerate(network)
+    }
+    return list(TopologicalSorter(graph).static_order())
+
+
+def states_at(codes: np.ndarray, rows: np.ndarray, columns: Sequence[int]) -> list[np.ndarray]:
+    """The state in each of `columns` for the windows that end at `rows` of codes[row, variable]."""
+    width, flat = codes.shape[1], codes.reshape(-1)
+    starts = rows * width
+    return [flat.take(starts + (column % width - column // width * width)) for column in columns]
+
+
+def chosen(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """The probability of each of `states`, where the last axis of `probabilities` runs over them."""
+    if probabilities.ndim == 1:
+        return probabilities[states]
+    return np.take_along_axis(probabilities, states[..., None], axis=-1)[..., 0]
+
+
+def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` states, each in proportion to its row of `weights`, or to the only row."""
+    columns = weights.T
+    rest, states = rng.random(count) * sum(columns), np.zeros(count, np.int8)
+    for column in columns[:-1]:
+        rest -= column
+        states += rest >= 0
+    return states
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The complete windows that one network's parameters are fitted to."""
+
+    columns: np.ndarray
+    weight: float
+    frequencies: Sequence[np.ndarray]
+    """Those of each variable's states over all the data."""
+
+    def sizes(self, columns: Sequence[int]) -> list[int]:
+        return [len(self.frequencies[column % len(self.frequencies)]) for column in columns]
+
+    def table(self, child: int, parents: Parents, prior: float) -> TableNode:
+        """Each row gets `prior` observations more, shared out as the child's states are over all the data."""
+        sizes, usual = self.sizes((*parents, child)), self.frequencies[child]
+        cells = np.ravel_multi_index(tuple(self.columns[[*parents, child]]), sizes)
+        counts = np.bincount(cells, minlength=prod(sizes)).reshape(sizes) * self.weight
+        counts += np.where(counts.any(-1, keepdims=True), prior, 1) * usual
+        return TableNode(parents, counts / counts.sum(-1, keepdims=True))
+
+    def logit(self, child: int, parents: Parents, fitter: Fitter) -> LogitNode:
+        *sizes, states = self.sizes((*parents, child))
+        numbers, combinations = number_rows(self.columns[list(parents)])
+        counts = cross_tabulate(numbers, self.columns[child], states) * self.weight
+        coefficients = fitter.logit(combinations, counts, np.array(sizes)).coefficients
+        return LogitNode(parents, coefficients[0], tuple(np.split(coefficients[1:], np.cumsum(sizes)[:-1])))

@@ -1,0 +1,213 @@
+"""A table of observations as sequences of states on an even grid of time."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dbn_learning.timeline import Step, Time, advance, count_steps, find_step, parse_times, show
+from dbn_learning.variables import MISSING, Bins, Values, Variable
+from respvirus.io import InputError, suggest
+from respvirus.io.cells import header_key
+from respvirus.io.columns import Notation, Text, decimal_marks
+from respvirus.io.tables import read_table
+
+type Data = pd.DataFrame | str | Path
+
+MAX_CELLS = 10**9
+"""The most slices × variables × (lags + 1)."""
+
+PLAIN_NOTATION = Notation(decimal_marks=set, separator=",")
+"""That of numbers which reach us as text in a DataFrame."""
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The sequences one after another, with a row for every slice. Those in a gap are all MISSING."""
+
+    variables: tuple[Variable, ...]
+    codes: np.ndarray
+    """[row, variable]"""
+    slices: np.ndarray
+    """Each row's place in its sequence, from 0."""
+    labels: np.ndarray
+    first_times: np.ndarray
+    step: Step
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each row's sequence."""
+        return np.cumsum(self.slices == 0) - 1
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Each sequence's first row, and then the number of rows."""
+        return np.append(np.flatnonzero(self.slices == 0), len(self.slices))
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """Whether each row has any value."""
+        return (self.codes != MISSING).any(1)
+
+    def windows(self, lags: int) -> list[np.ndarray]:
+        """For each of the first `lags` slices, then for the rest, the rows with no gap in their window."""
+        whole = self.observed.copy()
+        for lag in range(1, lags + 1):
+            whole[lag:] &= self.observed[:-lag] | (self.slices[lag:] < lag)
+        networks = np.minimum(self.slices, lags)
+        return [np.flatnonzero(whole & (networks == network)) for network in range(lags + 1)]
+
+    def times(self, owners: np.ndarray, slices: np.ndarray) -> np.ndarray:
+        return advance(self.first_times[owners], slices, self.step)
+
+
+def window_columns(codes: np.ndarray, rows: np.ndarray, lags: int) -> np.ndarray:
+    """The windows that end at `rows`, as [column, window]. Column `lag * variables + v` is v, `lag` back."""
+    width = codes.shape[1]
+    columns = np.empty(((lags + 1) * width, len(rows)), codes.dtype)
+    for start in range(0, len(rows), 4096):  # a block is transposed within the cache
+        block = rows[start : start + 4096]
+        for lag in range(lags + 1):
+            columns[lag * width : (lag + 1) * width, start : start + 4096] = codes.take(block - lag, 0).T
+    return columns
+
+
+def find_name(name: object, names: Collection[str], role: str) -> str:
+    """The one of `names` that is meant by `name`."""
+    if str(name) in names:
+        return str(name)
+    if len(matches := [known for known in names if header_key(known) == header_key(str(name))]) == 1:
+        return matches[0]
+    raise InputError(f"There is no column '{name}' for {role}. {suggest(str(name), names)}")
+
+
+def learnable(
+    data: Data,
+    *,
+    ignore: Iterable[str] = (),
+    drivers: Iterable[str] = (),
+    bins: int | Mapping[str, Bins] | None = None,
+    step: float | None = None,
+) -> Sequences:
+    """Sequences whose variables, states and step are found from `data`."""
+    table = _Table(data)
+    ignored = {find_name(name, table.columns, "`ignore`") for name in ignore}
+    names = sorted(table.columns.keys() - ignored, key=lambda name: (name.casefold(), name))
+    if not names:
+        raise InputError("The data have no variables. Give a column for each, beside `sequence` and `time`.")
+    driving = {find_name(name, names, "`drivers`") for name in drivers}
+    named = (
+        {find_name(name, names, "`bins`"): bins[name] for name in bins} if isinstance(bins, Mapping) else {}
+    )
+    variables, codes = [], []
+    for name in names:
+        values, wanted = table.values(name), named.get(name)
+        if isinstance(bins, int) and not values.complaint and len(set(values.distinct)) > bins:
+            wanted = bins
+        variables.append(values.describe(wanted, name in driving))
+        codes.append(values.encode(variables[-1]))
+    if isinstance(bins, int) and all(variable.edges is None for variable in variables):
+        raise InputError(f"`bins` is {bins}, but no numeric column has more values than that. Leave it out.")
+    return table.lay_out(variables, codes, find_step(table.times, table.follows, step))
+
+
+def conforming(data: Data, variables: Sequence[Variable], step: Step) -> Sequences:
+    """Sequences of a model's variables. Where the model's times were dates, numbers count slices."""
+    table = _Table(data)
+    names = [find_name(variable.name, table.columns, "the model's variable") for variable in variables]
+    codes = [table.values(name).encode(variable) for name, variable in zip(names, variables, strict=True)]
+    if table.times.dtype.kind != "M" and step.unit != "number":
+        step = Step(1.0, "number")
+    elif table.times.dtype.kind == "M" and step.unit == "number":
+        raise InputError("The column 'time' holds dates, but the model was learned with numbers there.")
+    return table.lay_out(variables, codes, step)
+
+
+@dataclass(frozen=True)
+class _NotedTime(Time):
+    """Keeps what the reader knows of the file's numbers, for the columns that it leaves as text."""
+
+    notations: list[Notation] = field(default_factory=list)
+
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        self.notations.append(notation)
+        return super().parse(texts, notation)
+
+
+def _read(path: str | Path) -> tuple[pd.DataFrame, Notation]:
+    time = _NotedTime()
+    frame = read_table(path, {"sequence": Text(), "time": time}, optional=["sequence"], others="text")
+    texts = [column.cat.categories for name, column in frame.items() if name not in ("sequence", "time")]
+    marks = cache(lambda: decimal_marks(text for column in texts for text in column))
+    return frame, Notation(marks, time.notations[-1].separator)
+
+
+class _Table:
+    """The rows of a file or DataFrame, and their order by sequence and time."""
+
+    def __init__(self, data: Data) -> None:
+        if not isinstance(data, pd.DataFrame | str | Path):
+            raise InputError(f"The data must be a DataFrame or a file's path, not a {type(data).__name__}.")
+        frame, self.notation = (data, PLAIN_NOTATION) if isinstance(data, pd.DataFrame) else _read(data)
+        if levels := [name for name in frame.index.names if header_key(str(name)) in ("sequence", "time")]:
+            frame = frame.reset_index([name for name in levels if name not in frame])
+        frame = frame.dropna(how="all")
+        if frame.empty:
+            raise InputError("The data have no rows.")
+        self.columns: dict[str, pd.Series] = {}
+        for title, column in frame.items():
+            name = key if (key := header_key(str(title))) in ("sequence", "time") else str(title)
+            if self.columns.setdefault(name, column) is not column:
+                raise InputError(f"Two columns are named '{name}'. Rename or remove one.")
+            if name in ("sequence", "time") and column.isna().any():
+                raise InputError(
+                    f"Row {column.isna().idxmax()} has no `{name}`. Fill it in, or remove the row."
+                )
+        times = self.columns.pop(find_name("time", self.columns, "the times"))
+        owners, self.labels = self._rank(self.columns.pop("sequence", pd.Series(0, frame.index)))
+        times = parse_times(times, self.notation)
+        self.order = np.lexsort((times, owners))
+        self.times, owners = times[self.order], owners[self.order]
+        self.follows = owners[1:] == owners[:-1]
+        if (repeated := self.follows & (self.times[1:] == self.times[:-1])).any():
+            at = repeated.argmax()
+            first, second = frame.index[self.order[at : at + 2]]
+            raise InputError(
+                f"Rows {first} and {second} are both at time {show(self.times[at])} of one sequence. "
+                "Remove one, or tell the series apart in a column named `sequence`."
+            )
+
+    @staticmethod
+    def _rank(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's sequence, and their labels, in an order that is the same for numbers and their text."""
+        owners, labels = pd.factorize(column)
+        keys = np.array([str(label).casefold() for label in labels.tolist()])
+        order = np.lexsort((keys, np.strings.str_len(keys)))
+        return np.argsort(order)[owners], np.asarray(labels)[order]
+
+    def values(self, name: str) -> Values:
+        return Values.read(name, self.columns[name], self.notation)
+
+    def lay_out(self, variables: Sequence[Variable], codes: list[np.ndarray], step: Step) -> Sequences:
+        steps = count_steps(self.times, self.follows, step)
+        size = 1 + steps.sum()
+        if size * len(codes) > MAX_CELLS or size > max(10**6, 20 * len(self.times)):
+            at = steps.argmax()
+            raise InputError(
+                f"In steps of {step} the data span {size:,.0f} slices, too many to hold. The longest gap is "
+                f"from {show(self.times[at])} to {show(self.times[at + 1])}. Correct the times, or start a "
+                "new sequence after a long gap."
+            )
+        rows = np.append(0, np.cumsum(steps)).astype(np.int64)
+        grid = np.full((rows[-1] + 1, len(codes)), MISSING, np.int8)
+        grid[rows] = np.stack(codes, axis=1)[self.order]
+        first = np.append(True, ~self.follows)
+        starts = np.zeros(len(grid), np.int64)
+        starts[rows[first]] = rows[first]
+        slices = np.arange(len(grid)) - np.maximum.accumulate(starts)
+        return Sequences(tuple(variables), grid, slices, self.labels, self.times[first], step)
