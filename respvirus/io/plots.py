@@ -1,5 +1,6 @@
 """The house style of figures. Nothing here uses pyplot or leaves a global setting changed."""
 
+import io
 import math
 import warnings
 from collections.abc import Iterator
@@ -9,8 +10,9 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.ticker import LogFormatterMathtext, MaxNLocator, NullFormatter, ScalarFormatter
 
 # Okabe and Ito's palette without its yellow, which is faint on white, then Paul Tol's.
 COLOURS = (
@@ -87,7 +89,8 @@ def new_figure(
     Margins are fixed, with room for titles, ticks and axis labels, because a layout engine draws everything
     twice. For long tick labels, pass `gridspec_kw={"left": 0.2}` or the like.
     """
-    left, right, top, bottom, across, down = 0.85, 0.15, 0.35, 0.5, 0.75, 0.7
+    left, right, top, bottom, down = 0.9, 0.15, 0.3, 0.5, 0.7
+    across = 0.3 if subplots_kw.get("sharey") in (True, "all", "row") else 0.85
     panel_width = max(0.3, (WIDTH - left - right - across * (columns - 1)) / columns)
     panel_height = max(0.3, (height - top - bottom - down * (rows - 1)) / rows)
     with style():
@@ -113,5 +116,42 @@ def legend(figure: Figure, source: Axes | None = None) -> None:
     handles, labels = (source or figure.axes[0]).get_legend_handles_labels()
     inches_each = 0.65 + 0.075 * max(map(len, labels), default=0)
     per_row = max(1, math.floor((WIDTH - 1) / inches_each))
+    lines = math.ceil(len(labels) / per_row)
+    if not lines:
+        return
+    # The figure grows by the legend's height, and its panels keep their size.
+    before = figure.get_figheight()
+    figure.set_figheight(before + 0.19 * lines)
+    shrink = before / figure.get_figheight()
+    for panel in figure.axes:
+        box = panel.get_position(original=True)
+        panel.set_position((box.x0, box.y0 * shrink, box.width, box.height * shrink))
+    corner = (figure.subplotpars.left, 1)
     with style():
-        figure.legend(handles, labels, loc="lower left", bbox_to_anchor=(0.075, 0.99), ncols=per_row)
+        columns = math.ceil(len(labels) / lines)
+        figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, ncols=columns, borderpad=0)
+
+
+def to_svg(figure: Figure) -> str:
+    """The figure as SVG that is the same on every run, with its ticks fitted to its panels."""
+    buffer = io.StringIO()
+    with style():
+        for panel in figure.axes:
+            _fit_ticks(panel)
+        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return buffer.getvalue()
+
+
+def _fit_ticks(panel: Axes) -> None:
+    for axis in (panel.xaxis, panel.yaxis):
+        # Logarithmic ticks are written in mathtext, which the style turns off.
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+            axis.set_major_formatter("{x:,.10g}")
+            narrow = max(axis.get_view_interval()) < 10 * min(axis.get_view_interval())
+            axis.set_minor_formatter("{x:,.10g}" if narrow else NullFormatter())
+    # The default for dates is a dozen ticks, however narrow the panel.
+    locator, formatter = panel.xaxis.get_major_locator(), panel.xaxis.get_major_formatter()
+    if isinstance(locator, AutoDateLocator) and isinstance(formatter, ConciseDateFormatter):
+        room = max(5, int(panel.get_position().width * WIDTH / 0.45))
+        locator.minticks = 2
+        locator.maxticks = {unit: min(most, room) for unit, most in locator.maxticks.items()}

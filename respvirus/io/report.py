@@ -1,7 +1,6 @@
 """The frame of report.html: one page with no script and no network, where users' text stays text."""
 
 import datetime
-import io
 import math
 import numbers
 import re
@@ -13,9 +12,8 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
-from respvirus.io.plots import style
+from respvirus.io.plots import to_svg
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -72,7 +70,7 @@ class Report:
     def figure(self, figure: Figure, caption: str) -> None:
         self._figures += 1
         self._parts.append(
-            f"<figure>{_svg(figure, prefix=f'figure-{self._figures}-')}"
+            f"<figure>{_inline(to_svg(figure), prefix=f'figure-{self._figures}-')}"
             f"<figcaption><b>Figure {self._figures}.</b> {escape(caption)}</figcaption></figure>"
         )
 
@@ -132,18 +130,8 @@ def _table(frame: pd.DataFrame, caption: str) -> str:
     )
 
 
-def _svg(figure: Figure, prefix: str) -> str:
-    """The figure as an element of a page, where its ids begin with `prefix`."""
-    buffer = io.StringIO()
-    with style():
-        for axis in (axis for panel in figure.axes for axis in (panel.xaxis, panel.yaxis)):
-            # Logarithmic ticks are written in mathtext, which the style turns off.
-            if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
-                axis.set_major_formatter("{x:,.10g}")
-                axis.set_minor_formatter(LogFormatter())
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(buffer, format="svg", metadata=blank)
-    svg = buffer.getvalue()
+def _inline(svg: str, prefix: str) -> str:
+    """An SVG file as an element of a page, where its ids begin with `prefix`."""
     # Its style sheet would apply to the whole page.
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1)
     reference = re.compile(r' id="|href="#|url\(#')

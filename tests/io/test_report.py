@@ -113,6 +113,17 @@ def test_logarithmic_ticks_are_plain_numbers(tmp_path):
     assert {"100", "10,000"} <= set(Page(report, tmp_path).texts("text"))
 
 
+def test_a_legend_of_many_series_fits_above_the_panels():
+    with plots.style():
+        figure, axes = plots.new_figure(1, 2, height=3)
+        for index in range(20):
+            axes[0, 0].plot([0, 1], label=f"Influenza A, strain {index}")
+        plots.legend(figure)
+        box = figure.legends[0].get_window_extent()
+    assert axes[0, 1].bbox.y1 < box.y0 < box.y1 <= figure.bbox.y1
+    assert box.x1 <= figure.bbox.x1
+
+
 def test_the_style_neither_takes_nor_leaves_settings():
     with mpl.rc_context({"text.usetex": True}):
         before = mpl.rcParams.copy()
