@@ -7,7 +7,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from respvirus.io.errors import InputError, suggest
 
 __all__ = ["Choice", "Column", "Date", "Integer", "Number", "Text", "read_table", "write_table"]
 
-type Others = Literal["refuse", "ignore", "text"]
+Others = Literal["refuse", "ignore", "text"]
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|insgesamt|итого|всего):?", re.IGNORECASE)
 _HARMLESS = re.compile(r"[+-]|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -48,6 +48,8 @@ def read_table(
     Columns named in `optional` may be absent, from the file and then from the result. The file's `others`
     are refused, ignored, or kept as categoricals of text. No two rows may agree in all of `unique`.
     """
+    if others not in (known := get_args(Others)):
+        raise ValueError(f"others={others!r} is not known. {suggest(others, known)}")
     path = Path(path)
     cells = read_cells(path, columns, encoding)
     places = _place_columns(path, cells, columns, optional, others)

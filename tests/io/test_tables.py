@@ -271,6 +271,11 @@ def test_a_named_encoding_is_used(read):
         read(CLEAN, encoding="klingon")
 
 
+def test_a_misspelt_option_is_refused(read):
+    with pytest.raises(ValueError, match="Did you mean 'ignore'"):
+        read(CLEAN, others="ignored")
+
+
 def test_an_optional_column_may_be_absent_even_from_the_key(read):
     table = read("a\n1\n2\n", {"a": Integer(), "b": Text()}, optional=["b"], unique=["a", "b"])
     assert table.to_dict("list") == {"a": [1, 2]}
