@@ -91,11 +91,10 @@ def run(arguments: argparse.Namespace) -> None:
                 write_table(table, staging / f"{name}.csv")
         learner.model_.save(staging / "model.json")
         write_report(learner, arguments.data.name, staging / "report.html")
-        resolved = {name: value for name, value in vars(learner.settings_).items() if name != "score"}
         details = {
             "data": arguments.data.resolve(),
             "seed": learner.seed,
-            "options": learner.get_params() | resolved | {"step": learner.model_.step},
+            "options": learner.get_params() | vars(learner.settings_) | {"step": learner.model_.step},
             "networks": learner.networks_.to_dict("records"),
             "optimizer": learner.effort_,
             "notes": learner.notes_,

@@ -13,6 +13,7 @@ from scipy.special import logsumexp
 
 from dbn_learning.nodes import Network, Node, chosen, draw, parents_first, states_at
 from dbn_learning.variables import MISSING
+from respvirus.io import InputError
 
 EXACT_LIMIT = 1 << 22
 """The most combinations of unknown values that the exact filter holds at once."""
@@ -159,7 +160,10 @@ class Filter:
             else:
                 weights *= given[:, evidence[own]].reshape(weights.shape)
                 if not (totals := weights.sum(1)).all():
-                    return Beliefs({}, {}, -np.inf, np.nan, False)
+                    raise InputError(
+                        "A group of particles cannot explain the data. Use more `particles`, "
+                        "or learn the model with a `prior` above 0."
+                    )
                 weights /= totals[:, None]
                 log_likelihoods += np.log(totals)
             for cell in visit.ready:

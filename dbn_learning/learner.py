@@ -167,7 +167,7 @@ class DBNLearner:
             raise InputError("`alpha` applies to the independence tests of the method 'paper' alone.")
         return Settings(
             method=method,
-            score=score,
+            criterion=score,
             nodes=nodes,
             optimizer=choose("optimizer", self.optimizer or "bfgs", OPTIMIZERS),
             line_search=choose("line search", self.line_search or "weak", LINE_SEARCHES),

@@ -193,8 +193,7 @@ class DynamicNetwork:
             if beliefs.log_likelihood == -np.inf:
                 raise InputError(
                     f"The model gives sequence '{sequences.labels[owner]}' no chance of happening. "
-                    "Learn it with a `prior` above 0"
-                    + ("." if beliefs.exact else ", or use more `particles`.")
+                    "Learn it with a `prior` above 0."
                 )
             # A variable with one state has it even where it is missing.
             probabilities = (np.maximum(codes[first:, variable_of], 0) == state_of).astype(float)

@@ -1,15 +1,20 @@
 """report.html for a learned network."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from dbn_learning.drawing import arrange, draw_slices
+from dbn_learning.drawing import draw_one_slice, draw_slices
 from dbn_learning.learner import DBNLearner
+from dbn_learning.variables import Variable
 from respvirus.io.report import Report
 
 MAX_DRAWN = 80
 """Of a larger network, the variables with the strongest arcs between them are drawn."""
+
+MAX_BOWS = 10
+"""More arcs within a slice than this get a drawing of their own."""
 
 _METHODS = {
     "iterated": "iterated local search",
@@ -21,7 +26,7 @@ _METHODS = {
 
 def write_report(learner: DBNLearner, source: str, path: Path) -> None:
     model, arcs, settings = learner.model_, learner.arcs_, learner.settings_
-    score = settings.score.upper() if len(settings.score) == 3 else settings.score
+    score = settings.criterion.upper() if len(settings.criterion) == 3 else settings.criterion
     transition, summary = arcs[arcs["network"] == "transition"], learner.networks_.iloc[-1]
     report = Report("Dynamic Bayesian network", f"Learned from {source} by {_METHODS[settings.method]}")
     report.headline(
@@ -30,7 +35,7 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
             "Sequences": learner.sequences_,
             "Transitions": summary["observations"],
             "Transition arcs": len(transition),
-            "Of these, direction not settled": int((~transition["settled"]).sum()),
+            "Direction not settled": int((~transition["settled"]).sum()),
         }
     )
     for note in learner.notes_:
@@ -42,10 +47,10 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
         "that the parent helps to predict the child given its other parents. It is a cause only if nothing "
         f"left out of the data drives both. Strength is the {score} score that its removal would lose."
     )
-    _show_network(report, learner, transition, "t")
+    _show_network(report, model.variables, transition, "a slice")
     report.section("Initial network")
     for index in range(model.lags):
-        _show_network(report, learner, arcs[arcs["slice"].eq(index).fillna(False)], f"slice {index}")
+        _show_network(report, model.variables, arcs[arcs["slice"].eq(index).fillna(False)], f"slice {index}")
 
     report.section("Variables")
     kinds = [
@@ -69,23 +74,30 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
     report.write(path)
 
 
-def _show_network(report: Report, learner: DBNLearner, arcs: pd.DataFrame, now: str) -> None:
+def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFrame, name: str) -> None:
     if arcs.empty:
-        report.text(f"There are no arcs into {now if now != 't' else 'a slice'}.")
+        report.text(f"There are no arcs into {name}.")
         return
     arcs = arcs.sort_values("strength", ascending=False, kind="stable")
-    names = [variable.name for variable in learner.model_.variables]
-    caption = f"The arcs into {now if now != 't' else 'slice t'}."
+    names = [variable.name for variable in variables]
+    drivers = [variable.name for variable in variables if variable.driver]
+    key = " Drivers are yellow." * bool(drivers) + " Thicker arcs have more confidence." * (
+        "confidence" in arcs
+    )
     if len(names) > MAX_DRAWN:
-        between = arcs.sort_values("lag", key=lambda _: arcs["parent"] == arcs["child"], kind="stable")
-        shown = list(dict.fromkeys(between[["child", "parent"]].to_numpy().ravel()))[:MAX_DRAWN]
-        caption += f" Of {len(names)} variables, the {len(shown)} with the strongest arcs are drawn."
-        names = sorted(shown)
-    drivers = [variable.name for variable in learner.model_.variables if variable.driver]
-    caption += " Drivers are shaded yellow." * bool(drivers)
-    caption += " A thicker line has more confidence." * ("confidence" in arcs)
+        others_first = arcs.iloc[(arcs["parent"] == arcs["child"]).argsort(kind="stable")]
+        names = sorted(pd.unique(others_first[["child", "parent"]].to_numpy().ravel())[:MAX_DRAWN])
+        key += f" Of {len(variables)} variables, the {len(names)} with the strongest arcs are drawn."
     drawn = arcs[arcs["parent"].isin(names) & arcs["child"].isin(names)]
-    report.figure(draw_slices(arrange(names, drawn), drawn, now, drivers), caption)
+    within, across = drawn[drawn["lag"] == 0], drawn[drawn["lag"] > 0]
+    if len(across) and len(within) <= MAX_BOWS:
+        report.figure(draw_slices(names, drawn, drivers), f"The arcs into {name}.{key}")
+    else:
+        report.figure(draw_one_slice(within, drivers), f"The arcs within {name}.{key}")
+        if len(across):
+            report.figure(
+                draw_slices(names, across, drivers), f"The arcs into {name} from earlier slices.{key}"
+            )
     table = arcs.drop(columns=["network", "slice", "settled"]).fillna({"settled_by": "not settled"})
     table = table.rename(columns=lambda name: name.replace("_", " ").replace("settled", "direction"))
     _list(report, table, "arcs, strongest first")

@@ -20,7 +20,7 @@ ROUNDS = 5
 @dataclass(frozen=True)
 class Settings:
     method: str
-    score: str
+    criterion: str
     nodes: str
     optimizer: str
     line_search: str
@@ -48,7 +48,7 @@ class Graph:
 
 
 def learn_graph(counts: Counts, rules: Rules, settings: Settings, fitter: Fitter) -> Graph:
-    penalty, nodes = penalty_for(settings.score, counts.observations), range(len(rules.required))
+    penalty, nodes = penalty_for(settings.criterion, counts.observations), range(len(rules.required))
     rng = np.random.default_rng(settings.seed)
     tables = TableScores(counts, penalty)
     fitted = (FittedScores if settings.method in ("paper", "fixed") else ScreenedScores)(
