@@ -1,0 +1,221 @@
+"""A city: its people, settings, calendar, weather and last season."""
+
+import datetime as dt
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from respvirus.ages import AGES, index_by_age
+from respvirus.city.calendar import Days, includes
+from respvirus.city.immunoglobulin import Immunoglobulin
+from respvirus.city.monthly import MonthlyTemperature, Observed
+from respvirus.city.settings import Setting
+from respvirus.city.tables import AgeLabel, DailyTemperature, Households, Pyramid, Season
+from respvirus.definitions import (
+    Chance,
+    Count,
+    Definition,
+    NonNegative,
+    Number,
+    Positive,
+    Whole,
+    blaming,
+    merged,
+    read_toml,
+    spelled,
+)
+from respvirus.distributions import AnyDistribution
+
+HOME, UNKNOWN = "home", "unknown"  # where infections happen, beside the city's settings
+
+
+def _covering[T: (tuple[str, ...], dict[str, Any])](labels: T) -> T:
+    index_by_age(labels)
+    return labels
+
+
+def _date(value: Any) -> Any:
+    if not isinstance(value, str | dt.date):
+        raise ValueError(f"{value!r} is not a date. Write it like 2022-08-01.")
+    return value
+
+
+AgeGroups = Annotated[tuple[AgeLabel, ...], AfterValidator(_covering)]
+Date = Annotated[dt.date, BeforeValidator(_date), Field(ge=dt.date(1700, 1, 1), le=dt.date(2200, 1, 1))]
+
+
+class Families(Definition):
+    adult_age: Annotated[Count, Field(lt=AGES)]
+    mother_older_by: Number
+    mother_sd: Positive
+    man_older_by: Number
+    partner_sd: Positive
+    carer_stays_home_under: Whole  # a child this young with no collective keeps the carer from having one
+    carer_takes_leave_under: Whole
+
+
+class TemperatureScale(Definition):
+    """T = (°C − zero) / span."""
+
+    zero: Number
+    span: Positive
+
+
+class City(Definition):
+    """Get one with `City.load`, and change it with `replace`."""
+
+    name: str
+    size: Count | None = None  # the household table's total unless given
+    population_seed: Whole = 0
+    households: Households
+    age_sex: Pyramid
+    families: Families
+    immunoglobulin: Immunoglobulin
+    settings: dict[str, Setting] = Field(
+        max_length=100
+    )  # the first that a pair goes to sets their home hours
+    hours_at_home: AnyDistribution
+    isolation: Annotated[dict[AgeLabel, tuple[Chance, ...]], AfterValidator(_covering)]
+    start: Date
+    holidays: Days
+    summer: Days
+    summer_importation: NonNegative
+    temperature: MonthlyTemperature | DailyTemperature
+    temperature_scale: TemperatureScale
+    age_groups: AgeGroups  # of the results
+    parameter_age_groups: AgeGroups  # of importation, reporting and last season
+    observed: Observed
+    previous_season: Literal["observed", "none"] | Season
+
+    _file: Path | None = PrivateAttr(None)
+
+    @classmethod
+    def load(cls, source: str | Path | Mapping[str, Any] = "moscow", *, folder: Path = Path()) -> "City":
+        """The built-in "moscow", a TOML file, or that file's keys. Paths start from `folder`."""
+        return _load(source, folder, ())
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @field_validator("temperature", mode="before")
+    @classmethod
+    def _temperature(cls, value: Any, info: ValidationInfo) -> Any:
+        monthly = isinstance(value, MonthlyTemperature) or (isinstance(value, Mapping) and "monthly" in value)
+        return (MonthlyTemperature if monthly else DailyTemperature).model_validate(
+            value, context=info.context
+        )
+
+    @field_validator("previous_season", mode="before")
+    @classmethod
+    def _previous_season(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str) and value.casefold() in ("observed", "none"):
+            return value.casefold()
+        season = Season.model_validate(value, context=info.context)
+        if season.people is None and "households" in info.data:
+            # Noted now, so that a resized copy of this city keeps the same cases per person.
+            return season.model_copy(
+                update={"people": info.data.get("size") or info.data["households"].people}
+            )
+        return season
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        with blaming("age_sex"):
+            self.people_by_age()
+        with blaming("previous_season"):
+            if isinstance(self.previous_season, Season):
+                self.previous_season.by_virus(self.parameter_age_groups)
+        with blaming("settings"):
+            if {HOME, UNKNOWN} & set(self.settings):
+                raise ValueError(f"'{HOME}' and '{UNKNOWN}' are taken. Choose another name.")
+            total = sum((setting.chances() for setting in self.settings.values()), np.zeros((2, AGES)))
+            for _, age in np.argwhere(total > 1 + 1e-9)[:1]:
+                raise ValueError(
+                    f"attendance at age {age} adds up to {total[:, age].max():g}. Lower it to 1."
+                )
+        for name, setting in self.settings.items():
+            if setting.teachers:
+                with blaming(f"settings.{name}.institutions.teachers.source"):
+                    self.teachers_source(setting.teachers.source)
+        return self
+
+    def teachers_source(self, name: str) -> int:
+        plain = [name for name, setting in self.settings.items() if not setting.institutions]
+        return list(self.settings).index(spelled(name, plain, "setting without institutions"))
+
+    @property
+    def people(self) -> int:
+        return self.size or round(self.households.people)
+
+    def people_by_age(self) -> np.ndarray:
+        """By sex (women first) and age. Households fix how many are children; the pyramid fixes the rest."""
+        counts = self.age_sex.counts()
+        adult, children = self.families.adult_age, self.households.child_share
+        for part, share, who in (
+            (counts[:, :adult], children, "children"),
+            (counts[:, adult:], 1 - children, "adults"),
+        ):
+            if share and not part.any():
+                raise ValueError(f"there are no {who}, but the households have some. Add their ages.")
+            part *= self.people * share / (part.sum() or 1)
+        return counts
+
+    def last_season(self) -> Season | None:
+        if isinstance(self.previous_season, Season):
+            return self.previous_season
+        return self.observed.season_before(self.start) if self.previous_season == "observed" else None
+
+    def is_open(self, name: str, date: dt.date) -> bool:
+        setting = self.settings[name]
+        if setting.keeps_holidays and includes(self.holidays, date):
+            return False
+        return not includes(setting.closed, date) or includes(setting.open, date)
+
+    def importation_factor(self, date: dt.date) -> float:
+        return self.summer_importation if includes(self.summer, date) else 1.0
+
+    def scaled_temperature(self, degrees: float) -> float:
+        return (degrees - self.temperature_scale.zero) / self.temperature_scale.span
+
+
+@cache
+def _moscow() -> City:
+    return City.model_validate(
+        tomllib.loads((resources.files(__package__) / "moscow.toml").read_text("utf-8"))
+    )
+
+
+def _load(source: str | Path | Mapping[str, Any], folder: Path, chain: tuple[Path, ...]) -> City:
+    if isinstance(source, str) and source.casefold() == "moscow":
+        return _moscow()
+    path = None
+    if isinstance(source, str | Path):
+        path = folder / Path(source).expanduser()
+        if path.resolve() in chain:
+            raise ValueError(f"{path} is its own base. Name another.")
+        source, folder, chain = read_toml(path), path.parent, (*chain, path.resolve())
+    if not isinstance(source, Mapping):
+        raise ValueError(f'{source!r} is not a city. Give a TOML file, or "moscow".')
+    with blaming(path):
+        changes = dict(source)
+        base_key = next((key for key in changes if key.casefold() == "base"), "base")
+        with blaming("base"):
+            base = _load(changes.pop(base_key, "moscow"), folder, chain)
+        city = City.model_validate(merged(base, changes), context=folder)
+    city._file = path or base.file
+    return city

@@ -1,0 +1,184 @@
+"""The city's data tables, each given as a file or written out in the city's definition."""
+
+import datetime as dt
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+
+from respvirus.ages import AGES, age_range, index_by_age, tidy_label
+from respvirus.definitions import Count, Definition, NonNegative, Number, Positive, Whole
+from respvirus.io import tables
+
+LARGEST_HOUSEHOLD = 100
+MOST_DISTRICTS = 10_000
+WEEKS = 52
+
+AgeLabel = Annotated[str, AfterValidator(tidy_label)]
+Degrees = Annotated[Number, Field(ge=-90, le=60)]
+
+
+class Table(Definition):
+    """Columns of equal length."""
+
+    mergeable = False
+    columns: ClassVar[Mapping[str, tables.Column]]
+    keys: ClassVar[tuple[str, ...]]
+    optional: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str | Path):
+            path = Path(info.context or "") / Path(value).expanduser()
+            value = tables.read_table(path, cls.columns, optional=cls.optional, unique=cls.keys)
+        if isinstance(value, pd.DataFrame):
+            return {name: column.tolist() for name, column in value.items()}
+        return value
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        if len({len(column) for name in self.columns if (column := getattr(self, name))}) > 1:
+            raise ValueError(f"the columns {', '.join(self.columns)} must be equally long.")
+        return self
+
+
+class Households(Table):
+    columns = {
+        "district": tables.Text(),
+        "size": tables.Integer(1, LARGEST_HOUSEHOLD),
+        "children": tables.Integer(0, LARGEST_HOUSEHOLD),
+        "households": tables.Number(0),
+    }
+    keys = ("district", "size", "children")
+    optional = ("district",)
+
+    district: tuple[str, ...] = ()
+    size: tuple[Annotated[Count, Field(le=LARGEST_HOUSEHOLD)], ...]
+    children: tuple[Whole, ...]
+    households: tuple[NonNegative, ...]
+
+    @model_validator(mode="after")
+    def _plausible(self) -> Self:
+        for size, children, households in zip(self.size, self.children, self.households, strict=True):
+            if children >= size and households:
+                raise ValueError(f"a household of {size} with {children} children has no adult. Remove it.")
+        if not self.people:
+            raise ValueError("there are no households. Give some a count above 0.")
+        if len(self.districts) > MOST_DISTRICTS:
+            raise ValueError(f"there are more than {MOST_DISTRICTS:,} districts. Merge some.")
+        return self
+
+    @cached_property
+    def people(self) -> float:
+        return float(np.dot(self.size, self.households))
+
+    @property
+    def child_share(self) -> float:
+        return float(np.dot(self.children, self.households)) / self.people
+
+    @cached_property
+    def district_of_row(self) -> tuple[int, ...]:
+        position: dict[str, int] = {}
+        names = self.district or ("",) * len(self.size)
+        return tuple(position.setdefault(name.casefold(), len(position)) for name in names)
+
+    @cached_property
+    def districts(self) -> tuple[str, ...]:
+        """Their names, in the table's order; one district, "all", where the table has none."""
+        first_rows = np.unique(self.district_of_row, return_index=True)[1]
+        return tuple(self.district[row] for row in first_rows) if self.district else ("all",)
+
+
+class Pyramid(Table):
+    """People by age and sex, in single years or bands. Only the proportions matter."""
+
+    columns = {"age": tables.Text(), "male": tables.Number(0), "female": tables.Number(0)}
+    keys = ("age",)
+
+    age: tuple[Annotated[AgeLabel, Field(coerce_numbers_to_str=True)], ...] = Field(min_length=1)
+    male: tuple[NonNegative, ...]
+    female: tuple[NonNegative, ...]
+
+    @model_validator(mode="after")
+    def _without_holes(self) -> Self:
+        index = index_by_age(self.age, gaps=True)
+        if (holes := np.flatnonzero(index[: np.flatnonzero(index >= 0)[-1]] < 0)).size:
+            raise ValueError(f"age {holes[0]} has no row. Add one, with zeros if nobody is that old.")
+        return self
+
+    def counts(self) -> np.ndarray:
+        """By sex (women first) and year of age. An open band is spread over its first five years."""
+        counts = np.zeros((2, AGES))
+        for label, male, female in zip(self.age, self.male, self.female, strict=True):
+            ages = age_range(label)[: 5 if label.endswith("+") else None]
+            counts[:, ages] = np.array([[female], [male]]) / len(ages)
+        return counts
+
+
+class DailyTemperature(Table):
+    columns = {"date": tables.Date(), "temperature": tables.Number(-90, 60)}
+    keys = ("date",)
+
+    date: tuple[dt.date, ...] = Field(min_length=1)
+    temperature: tuple[Degrees, ...]
+
+    @cached_property
+    def by_date(self) -> dict[dt.date, float]:
+        return dict(sorted(zip(self.date, self.temperature, strict=True)))
+
+    def on(self, date: dt.date) -> float:
+        """Past the table's end, its last year repeats."""
+        last = next(reversed(self.by_date))
+        same_day = date
+        while same_day > last:
+            day = 28 if (date.month, date.day) == (2, 29) else date.day
+            same_day = dt.date(same_day.year - 1, date.month, day)
+        if same_day not in self.by_date:
+            raise ValueError(
+                f"there is no temperature for {date}; the table runs from {min(self.date)} to {last}. "
+                "Add that day, or change `start` or `days`."
+            )
+        return self.by_date[same_day]
+
+
+class Season(Table):
+    """Reported cases in the 52 weeks before the start."""
+
+    columns = {
+        "week": tables.Integer(1, WEEKS),
+        "age_group": tables.Text(),
+        "virus": tables.Text(),
+        "cases": tables.Number(0),
+    }
+    keys = ("week", "age_group", "virus")
+
+    week: tuple[Annotated[Count, Field(le=WEEKS)], ...] = Field(min_length=1)
+    age_group: tuple[AgeLabel, ...]
+    virus: tuple[str, ...]
+    cases: tuple[NonNegative, ...]
+    people: Positive | None = None  # whom the cases arose among; the city's size unless given
+
+    def by_virus(self, age_groups: tuple[str, ...]) -> dict[str, np.ndarray]:
+        """Cases by week and age group, under each virus's name in lower case."""
+        if unknown := set(self.age_group) - set(age_groups):
+            raise ValueError(f"unknown age group '{min(unknown)}'. Use {', '.join(age_groups)}.")
+        names = [virus.casefold() for virus in self.virus]
+        cases = {name: np.full((WEEKS, len(age_groups)), np.nan) for name in dict.fromkeys(names)}
+        for week, group, name, count in zip(self.week, self.age_group, names, self.cases, strict=True):
+            cell = week - 1, age_groups.index(group)
+            if not np.isnan(cases[name][cell]):
+                raise ValueError(f"week {week}, age {group}, {name} is given twice. Keep one row.")
+            cases[name][cell] = count
+        for name, table in cases.items():
+            for week, group in np.argwhere(np.isnan(table))[:1]:
+                virus = self.virus[names.index(name)]
+                raise ValueError(
+                    f"week {week + 1}, age {age_groups[group]}, {virus} has no row. "
+                    "Add it, with 0 if there were no cases."
+                )
+        return cases

@@ -1,0 +1,18 @@
+"""List or clear the cached populations."""
+
+from argparse import ArgumentParser, Namespace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["list", "clear"], default="list")
+
+
+def run(arguments: Namespace) -> None:
+    from respvirus import cache
+
+    entries = cache.clear() if arguments.action == "clear" else cache.entries()
+    for entry in entries:
+        what = f"{entry.about['city']}, {entry.about['agents']:,} agents" if entry.about else "unfinished"
+        print(f"{entry.size / 1e6:9,.0f} MB  {entry.path.name}  {what}")
+    total = f"{sum(entry.size for entry in entries) / 1e6:,.0f} MB"
+    print(f"Removed {total} from" if arguments.action == "clear" else f"{total} in", cache.folder())

@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from respvirus.io.output import check_output, default_folder
+
+_CHANGES = ("agents", "seed", "replicates", "days", "engine", "parameters")
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    """Takes 400000, 400_000, 400,000 and 4e5."""
+
+    def parse(text: str) -> int:
+        if re.fullmatch(r"\d+|\d{1,3}([_,]\d{3})+", text):
+            number = int(re.sub("[_,]", "", text))
+        elif re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d\d?", text) and float(text).is_integer():
+            number = int(float(text))
+        else:
+            number = least - 1
+        if number < least:
+            raise ArgumentTypeError(f"'{text}' is not a whole number of {least} or more")
+        return number
+
+    return parse
+
+
+def add_output(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: the first free of results, results-2, ..."
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the results that DIR holds")
+
+
+def output_path(arguments: Namespace) -> Path:
+    """The folder for the results, checked before any long work."""
+    folder = arguments.out or (Path("results") if arguments.overwrite else default_folder())
+    check_output(folder, overwrite=arguments.overwrite)
+    return folder
+
+
+def add_scenario_changes(parser: ArgumentParser) -> None:
+    count = whole_number(1)
+    parser.add_argument(
+        "--agents", type=count, metavar="N", help="simulate a sample; counts still mean the city"
+    )
+    parser.add_argument("--seed", type=whole_number(0), metavar="S", help="default: 0")
+    parser.add_argument("--replicates", type=count, metavar="R", help="runs that differ only by chance")
+    parser.add_argument("--days", type=count, metavar="D", help="default: 365")
+    parser.add_argument("--engine", type=str.casefold, choices=["fast", "mesa"], help="default: fast")
+    parser.add_argument("--threads", type=count, metavar="T", help="default: all cores, for a large city")
+    parser.add_argument("--parameters", type=Path, metavar="FILE", help="in place of the scenario's own")
+
+
+def scenario_changes(arguments: Namespace) -> dict[str, Any]:
+    """The options that were given, as keys of a scenario."""
+    return {key: value for key in _CHANGES if (value := getattr(arguments, key, None)) is not None}

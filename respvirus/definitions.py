@@ -1,0 +1,112 @@
+"""What all user-written definitions share: TOML files, checked keys, and one clear message for a fault."""
+
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from respvirus.io import InputError, suggest
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Chance = Annotated[Number, Field(ge=0, le=1)]
+Whole = Annotated[int, Field(strict=True, ge=0)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def spelled(name: str, known: Iterable[str], what: str) -> str:
+    """The known name that `name` means, whatever its letter case."""
+    choices = list(known)
+    for choice in choices:
+        if choice.casefold() == str(name).strip().casefold():
+            return choice
+    raise ValueError(f"unknown {what} '{name}'. {suggest(str(name), choices)}")
+
+
+def respelled[T](values: Mapping[str, T], known: Iterable[str], what: str) -> dict[str, T]:
+    choices = list(known)
+    result = {spelled(key, choices, what): value for key, value in values.items()}
+    if len(result) < len(values):
+        raise ValueError(f"a {what} is given twice among {', '.join(values)}. Keep one.")
+    return result
+
+
+@contextmanager
+def blaming(*places: object) -> Iterator[None]:
+    """Turn a fault found inside into an `InputError` that starts with its file and key."""
+    prefix = "".join(f"{place}: " for place in places if place)
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(prefix + _describe(error)) from None
+    except ValueError as error:
+        raise InputError(prefix + str(error)) from None
+
+
+def _describe(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+    if fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        message = "is missing. Add it."
+    else:
+        rule = fault["msg"].replace("Input should", "it should")
+        message = f"{fault['input']!r:.60} is not allowed: {rule}."
+    return f"{key}: {message}" if key else message
+
+
+class Definition(BaseModel):
+    """An immutable, checked table of a TOML file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    mergeable: ClassVar[bool] = True  # whether a change may name only some of its keys
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        return respelled(values, cls.model_fields, "key") if isinstance(values, Mapping) else values
+
+    def __init__(self, /, **values: Any) -> None:
+        with blaming(type(self).__name__):
+            super().__init__(**values)
+
+    # Without this mark pydantic would build nested tables through __init__, and lose their place.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some keys changed. Nested tables need name only the keys that change."""
+        with blaming():
+            return self.model_validate(merged(self, changes))
+
+
+def merged(old: Any, new: Any) -> Any:
+    """`new` laid over `old`. Tables of keys merge; data, such as values by age, is replaced whole."""
+    if not isinstance(new, Mapping) or "type" in new:
+        return new
+    if (isinstance(old, Definition) and old.mergeable) or (
+        isinstance(old, dict) and old and all(isinstance(value, Definition) for value in old.values())
+    ):
+        entries = dict(old)
+    else:
+        return new
+    spelling = {key.casefold(): key for key in entries}
+    for key, value in new.items():
+        known = spelling.pop(key.casefold(), key)
+        entries[known] = merged(entries.get(known), value)
+    return entries

@@ -1,0 +1,1 @@
+"""The fast engine: numba kernels over arrays, whose work follows infections and not people."""

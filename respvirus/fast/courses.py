@@ -1,0 +1,168 @@
+"""The end of a day: new courses begin, the ill go home, and old courses end.
+
+Each thread owns a range of whole households and their carriers, so no two write to one place.
+"""
+
+import numpy as np
+
+from respvirus.fast.periods import draw_days
+from respvirus.fast.state import People
+from respvirus.fast.tables import UNSEEN, WANTED, Rules
+from respvirus.fast.transmission import Today
+from respvirus.jit import helper, kernel, prefetch
+from respvirus.keys import first_uniform, second_uniform, subkey
+from respvirus.levers import ISOLATION, SYMPTOMS
+
+AHEAD = 24  # items between a prefetch and its use
+
+
+@kernel
+def choose_winners(
+    exposures: np.ndarray, first: int, last: int, slots: np.ndarray, winners: np.ndarray, count: int
+) -> int:
+    """Add to `winners` the best exposure of each person in a range. `slots` is a hash table of them."""
+    mask = np.uint64(slots.size - 1)
+    for i in range(exposures.size):
+        exposure = exposures[i]
+        if first <= exposure.person < last:
+            slot = np.uint64(exposure.person) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
+            while slots[slot] and winners[slots[slot] - 1].person != exposure.person:
+                slot = slot + np.uint64(1) & mask
+            if not slots[slot]:
+                winners[count] = exposure
+                slots[slot] = count = count + 1
+            elif exposure.rank > winners[slots[slot] - 1].rank:
+                winners[slots[slot] - 1] = exposure
+    return count
+
+
+@kernel
+def advance(
+    carriers: np.ndarray,
+    count: int,
+    due: np.ndarray,
+    winners: np.ndarray,
+    people: People,
+    links: np.ndarray,
+    rules: Rules,
+    today: Today,
+    carrying: np.ndarray,
+    infections: np.ndarray,
+    absences: np.ndarray,
+) -> tuple[int, int, bool]:
+    """Returns the numbers of carriers and of absences, and whether a shedding curve is wanted."""
+    absent, wanted = np.int64(0), False
+    # From the last to the first, so that a carrier moved into a gap has had its turn.
+    for i in range(due.size - 1, -winners.size - 1, -1):
+        if i >= 0:
+            prefetch(carriers, due[max(i - 2 * AHEAD, 0)])
+            soon = carriers[np.uint32(due[max(i - AHEAD, 0)])]
+            prefetch(
+                people.records, soon.person * (soon.infected_on + soon.incubation + soon.illness > today.day)
+            )
+            at = np.int64(due[i])
+        else:
+            person = winners[np.uint64(min(AHEAD - 1 - i, winners.size - 1))].person
+            prefetch(people.records, person)
+            prefetch(links, person)
+            at, count = count, count + 1
+            new = np.uint64(-1 - i)
+            wanted |= _begin(
+                carriers[np.uint64(at)], winners[new], infections[new], people, links, rules, today
+            )
+            carrying[winners[new].virus] += 1
+        c = carriers[np.uint64(at)]
+        last_day = c.infected_on + c.incubation + c.illness
+        while c.next_event <= today.day and c.next_event < last_day:
+            absent = _stay_home(c, last_day, people, rules, today, absences, absent)
+        if last_day <= today.day:
+            carrying[c.virus] -= 1
+            count -= 1
+            carriers[np.uint64(at)] = carriers[np.uint64(count)]
+    return count, absent, wanted
+
+
+@helper
+def _begin(
+    c: np.record,
+    exposure: np.record,
+    infection: np.record,
+    people: People,
+    links: np.ndarray,
+    rules: Rules,
+    today: Today,
+) -> bool:
+    person, virus = np.uint32(exposure.person), exposure.virus
+    record, own = people.records[person], links[person]
+    constants = rules.by_age[virus, record.age]
+    key = subkey(rules.viruses[virus].course_key ^ today.course_key, person)
+    second = subkey(key, 1)
+    incubation = draw_days(rules.periods, np.uint32(constants.incubation), first_uniform(key))
+    illness = draw_days(rules.periods, np.uint32(constants.illness), second_uniform(key))
+    resistance = draw_days(rules.periods, np.uint32(rules.viruses[virus].resistance), first_uniform(second))
+    symptomatic = (
+        second_uniform(second)
+        < constants.symptomatic * today.factors[np.uint32(record.profile), virus, SYMPTOMS]
+    )
+    infected_on = today.day
+    if today.day < 0:  # the first day finds last season's carrier on any day of the course
+        infected_on -= int(first_uniform(subkey(key, 2)) * (incubation + illness))
+    people.immune_from[person, virus] = infected_on + incubation + illness + 1
+    record.free_on = infected_on + incubation + illness + 1 + resistance
+
+    course = rules.courses[virus, np.uint8(symptomatic), np.uint32(incubation), np.uint32(illness)]
+    c.person, c.virus, c.age, c.setting = person, virus, record.age, record.setting
+    c.infected_on, c.incubation, c.illness, c.curve = (
+        infected_on,
+        incubation,
+        illness,
+        course.curve - infected_on,
+    )
+    c.symptomatic, c.isolated, c.needs_carer = symptomatic, False, own.needs_carer
+    c.next_event = infected_on + incubation + illness * (not symptomatic)
+    c.first_contact, c.degree, c.position, c.housemates = (
+        own.first_contact,
+        own.degree,
+        own.position,
+        own.housemates,
+    )
+    c.lowest_ig_at_home, c.lowest_ig_in_group = own.lowest_ig_at_home, own.lowest_ig_in_group
+
+    infection.person, infection.source, infection.profile = person, exposure.source, record.profile
+    infection.interval, infection.virus, infection.place = exposure.interval, virus, exposure.place
+    infection.age, infection.symptomatic = record.age, symptomatic
+    if course.status == UNSEEN:
+        course.status = WANTED
+        return True
+    return False
+
+
+@helper
+def _stay_home(
+    c: np.record, last_day: int, people: People, rules: Rules, today: Today, absences: np.ndarray, absent: int
+) -> int:
+    """On the eve of a day of illness: does the carrier go home, and the carer too?"""
+    days_ill = c.next_event - c.infected_on - c.incubation
+    if not c.isolated and days_ill < rules.isolation.shape[1]:
+        chance = rules.isolation[c.age, np.uint32(days_ill)]
+        chance *= today.factors[np.uint32(people.records[np.uint32(c.person)].profile), c.virus, ISOLATION]
+        if first_uniform(subkey(~today.course_key, c.person + (days_ill << 32))) < chance:
+            c.isolated, c.degree = True, 0
+            absent = _keep_home(c.person, c, last_day, people, absences, absent)
+    if c.needs_carer and days_ill >= 1 and (c.isolated or c.setting == today.open.size - 1):
+        c.needs_carer = False
+        absent = _keep_home(c.person - c.position, c, last_day, people, absences, absent)
+    undecided = (not c.isolated) & (days_ill + 1 < rules.isolation.shape[1])
+    c.next_event = c.next_event + 1 if undecided | (c.needs_carer & (days_ill == 0)) else last_day
+    return absent
+
+
+@helper
+def _keep_home(
+    person: int, c: np.record, last_day: int, people: People, absences: np.ndarray, absent: int
+) -> int:
+    record, absence = people.records[np.uint32(person)], absences[np.uint64(absent)]
+    record.home_until = max(record.home_until, last_day)
+    absence.person, absence.last_day, absence.is_case = person, last_day, person == c.person
+    absence.virus, absence.age = c.virus, record.age
+    return absent + 1

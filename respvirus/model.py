@@ -1,0 +1,231 @@
+"""The Mesa model. Its step is one day, on either engine."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import mesa
+import numpy as np
+
+from respvirus.city import HOME
+from respvirus.definitions import blaming, spelled
+from respvirus.events import Day, Events
+from respvirus.fast.engine import FastEngine
+from respvirus.history import CASES, INFECTIONS, History
+from respvirus.io import InputError
+from respvirus.io.progress import announce_compilation
+from respvirus.io.provenance import Stopwatch
+from respvirus.keys import name_key
+from respvirus.levers import Conditions, Named, numbers
+from respvirus.parameters import Parameters
+from respvirus.population import Population, populate
+from respvirus.resources import check_memory, choose_threads
+from respvirus.results import Results
+from respvirus.scenario import MOST_DAYS, Scenario
+from respvirus.viruses import Virus
+from respvirus.viruses.checks import check_viruses, checked
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from respvirus.agents.engine import MesaEngine
+
+
+class CityModel(mesa.Model):
+    """One replicate of a scenario.
+
+    `changes` replace the scenario's keys, and `rng` is Mesa's name for its seed. Between two steps you may
+    change `parameters`, a virus's constants, `today` and `levers`.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | str | Path | None = None,
+        *,
+        rng: int | None = None,
+        replicate: int = 1,
+        threads: int | None = None,
+        population: Population | None = None,
+        **changes: Any,
+    ) -> None:
+        # Mesa keeps the name `scenario` for a class of its own.
+        self.setup = setup = Scenario.of(scenario, **changes, **({} if rng is None else {"seed": rng}))
+        self.replicate = replicate
+        self.seed = int(name_key(setup.seed, replicate))
+        super().__init__(rng=self.seed)
+        self.city = setup.city
+        self._viruses = setup.new_viruses()
+        workers = choose_threads(setup, threads)
+        if population is None:
+            check_memory(setup)
+        for name, value in setup.solved_transmissibility.items():
+            self.viruses[name].reproduction_number, self.viruses[name].transmissibility = None, value
+        self._parameters = setup.parameters.resolved(self._viruses, self.city.parameter_age_groups)
+        self._revisions = [virus.revision for virus in self._viruses]
+        self.day = 0  # days simulated so far
+        self.events: list[Events] = []  # of the last of them
+        self._today: Conditions | None = None
+        self._introduced = np.zeros((0, 2), np.int64)
+        self.stopwatch = Stopwatch()
+
+        if population is None:
+            with self.stopwatch.phase("population"):
+                population = populate(self.city, setup.agents, threads=threads)
+        self.population = population
+        self.people_per_agent = setup.people_per_agent(len(population))
+        with self.stopwatch.phase("simulate"), announce_compilation("the fast engine"):
+            self.history = History(self.city, population, len(self._viruses))
+            fast = FastEngine(self.city, population, self._viruses, self.seed, workers)
+            self.events = fast.start(setup.last_season)
+            self.levers = fast.levers
+            self.engine: FastEngine | MesaEngine = fast
+            if setup.engine == "mesa":
+                from respvirus.agents.engine import MesaEngine
+
+                self.engine = MesaEngine(self, fast)
+        self.datacollector = mesa.DataCollector(
+            {
+                "date": lambda model: model.setup.date(model.day - 1),
+                "infections": lambda model: (
+                    model.history.counts[-1][INFECTIONS].sum() * model.people_per_agent
+                ),
+                "cases": lambda model: model.history.counts[-1][CASES].sum() * model.people_per_agent,
+                "carriers": lambda model: sum(model.carrying().values()),
+            }
+        )
+
+    def step(self) -> None:
+        """One day."""
+        self._refuse_the_impossible()
+        with self.stopwatch.phase("simulate"):
+            for introduction in self.setup.introductions:
+                introduction.act(self)
+            self._follow_changes()
+            self.events = self.engine.step(self._describe_today())
+            self.history.add(self.events, self.today.degrees)
+            self.day = self.levers.day = self.day + 1
+            self._today, self._introduced = None, self._introduced[:0]
+            self.running = self.day < self.setup.days
+        self.datacollector.collect(self)
+
+    def results(self) -> Results:
+        """The days so far."""
+        replicate = self.history.finish(self.replicate, self.engine.carriers())
+        return Results(self.setup, [replicate], dict(self.stopwatch.seconds))
+
+    def close(self) -> None:
+        """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
+        del self.engine, self.levers
+
+    @property
+    def today(self) -> Conditions:
+        """The day that the next step simulates."""
+        if self._today is None:
+            date, city = self.setup.date(self.day), self.city
+            with blaming(city.file, "temperature"):
+                degrees = city.temperature.on(date)
+            self._today = Conditions(
+                date,
+                degrees,
+                open=Named("setting", {name: city.is_open(name, date) for name in city.settings}),
+                transmission=Named("setting", dict.fromkeys([*city.settings, HOME], 1.0)),
+                importation=1.0,
+                arrivals=Named("virus", dict.fromkeys(self.viruses, 0.0)),
+            )
+        return self._today
+
+    @property
+    def viruses(self) -> Mapping[str, Virus]:
+        """This model's own copies, by name."""
+        return MappingProxyType({virus.name: virus for virus in self._viruses})
+
+    @property
+    def parameters(self) -> Parameters:
+        """All of them. Assign `model.parameters.replace(...)` to change some from the next day."""
+        return self._parameters.resolved(self._viruses, self.city.parameter_age_groups)
+
+    @parameters.setter
+    def parameters(self, parameters: Parameters) -> None:
+        new = self.parameters.replace(**parameters.model_dump(exclude_unset=True))
+        with blaming("parameters"):
+            new.apply_to(copy.deepcopy(self._viruses))  # a fault must leave the run as it was
+            resolved = new.resolved([], self.city.parameter_age_groups)
+            if resolved.reporting != self.setup.reporting:
+                raise ValueError("reporting holds for a whole run. Set it in the scenario.")
+        new.apply_to(self._viruses)
+        self._parameters = resolved
+
+    def carrying(self) -> dict[str, float]:
+        """How many of the city's people carry each virus."""
+        return dict(zip(self.viruses, (self.engine.carrying() * self.people_per_agent).tolist(), strict=True))
+
+    def is_free(self, people: Any) -> np.ndarray:
+        """Whether each could be infected on the next day: neither carrier nor resistant, nor about to be."""
+        people = numbers(people, len(self.population), "people")
+        return self.engine.is_free(people, self.day) & ~np.isin(people, self._introduced[:, 0])
+
+    def infect(self, people: Any, virus: str) -> None:
+        """Infect these agents on the next day, from an unknown source, whatever their immunity."""
+        people = np.unique(numbers(people, len(self.population), "people"))
+        with blaming("infect"):
+            index = list(self.viruses).index(spelled(virus, self.viruses, "virus"))
+            if not (free := self.is_free(people)).all():
+                raise ValueError(
+                    f"person {people[~free][0]} is a carrier or resistant. Choose with `is_free`."
+                )
+        rows = np.column_stack([people, np.full(people.size, index)])
+        self._introduced = np.concatenate([self._introduced, rows])
+
+    def transmission_tree(self) -> "nx.DiGraph":
+        """Who infected whom. A node is one infection, `(person, day)`."""
+        if isinstance(self.engine, FastEngine):
+            raise InputError(
+                'the fast engine keeps no tree. Use engine="mesa", or read `model.events` each day.'
+            )
+        return self.engine.tree
+
+    def _refuse_the_impossible(self) -> None:
+        if self.day >= MOST_DAYS:
+            raise InputError(f"a run lasts at most {MOST_DAYS:,} days.")
+        collector = self.datacollector
+        if isinstance(self.engine, FastEngine) and (
+            collector.agent_reporters or collector.agenttype_reporters
+        ):
+            raise InputError(
+                'the fast engine has no agents to report on. Use engine="mesa", or model reporters.'
+            )
+
+    def _follow_changes(self) -> None:
+        self.levers.refresh()
+        if (revisions := [virus.revision for virus in self._viruses]) != self._revisions:
+            with blaming("virus"):
+                if any(virus.reproduction_number is not None for virus in self._viruses):
+                    raise ValueError(
+                        "reproduction_number is met before a run. Change `transmissibility` instead."
+                    )
+                check_viruses(self._viruses)
+                self.engine.retabulate()
+            self._revisions = revisions
+
+    def _describe_today(self) -> Day:
+        today, city = self.today, self.city
+        with blaming("today"):
+            scaled = city.scaled_temperature(checked(today.degrees, low=-273, high=1000))
+            outside = checked(today.importation)
+        weather, shares = [], []
+        for virus in self._viruses:
+            with blaming(virus.name, "weather_factor()"):
+                weather.append(checked(virus.weather_factor(scaled)) * virus.transmissibility)
+            shares.append(virus.importation_factor() * city.importation_factor(today.date))
+        importation = np.outer(shares, list(self._parameters.importation.values()))
+        importation += np.array(list(today.arrivals.values()))[:, None] / city.people
+        return Day(
+            self.day,
+            np.array([*today.open.values(), False], bool),
+            np.outer(weather, list(today.transmission.values())).astype(float),
+            np.minimum(importation * outside, 1),
+            self._parameters.duration,
+            self._introduced,
+        )

@@ -1,0 +1,86 @@
+"""The parameters that calibration fits."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PrivateAttr
+
+from respvirus.city.tables import AgeLabel
+from respvirus.definitions import Chance, Definition, Number, Positive, blaming, read_toml, respelled
+from respvirus.viruses import BUILT_IN, Virus
+
+OF_VIRUSES = ("susceptibility", "temperature", "immunity_days")  # also constants of each `Virus`
+
+# The authors' fitted set a; the rest of it is in the built-in viruses.
+DURATION = 0.166892
+IMPORTATION = {"0-2": 0.000998881, "3-6": 0.000706588, "7-14": 0.000396497, "15+": 9.3821e-06}
+
+
+class Parameters(Definition):
+    """Whatever is left out keeps its default: a virus's own constant, the authors' set a, a reporting of 1."""
+
+    duration: Annotated[Number, Field(ge=0, le=100)] = DURATION
+    susceptibility: dict[str, Annotated[Number, Field(ge=0, le=500)]] = {}
+    temperature: dict[str, Annotated[Number, Field(ge=-10, le=10)]] = {}
+    immunity_days: dict[str, Annotated[float, Field(strict=True, ge=0)]] = {}
+    importation: dict[AgeLabel, Chance] = {}
+    reporting: dict[AgeLabel, Positive] = {}
+
+    _file: Path | None = PrivateAttr(None)
+
+    @classmethod
+    def load(cls, source: str | Path | Mapping[str, Any], *, folder: Path = Path()) -> "Parameters":
+        """From a TOML file, or from that file's keys."""
+        path = folder / Path(source).expanduser() if isinstance(source, str | Path) else None
+        values = read_toml(path) if path else source
+        with blaming(path):
+            parameters = cls.model_validate(values)
+        parameters._file = path
+        return parameters
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some values changed; a table need name only the viruses or ages that change."""
+        with blaming():
+            given = self.model_validate(changes)
+        values = dict(self)
+        for name in given.model_fields_set:
+            new = getattr(given, name)
+            if isinstance(new, dict):
+                changed = {key.casefold() for key in new}
+                new = {
+                    key: value for key, value in values[name].items() if key.casefold() not in changed
+                } | new
+            values[name] = new
+        return type(self)(**values)
+
+    def apply_to(self, viruses: Sequence[Virus]) -> None:
+        by_name = {virus.name: virus for virus in viruses}
+        for name in OF_VIRUSES:
+            with blaming(name):
+                # A file for all seven built-in viruses serves a run of only some of them.
+                values = respelled(getattr(self, name), [*by_name, *BUILT_IN], "virus")
+            for virus, value in values.items():
+                if virus in by_name and getattr(by_name[virus], name, None) != value:
+                    setattr(by_name[virus], name, value)
+                    if name == "immunity_days":
+                        with blaming(f"{name}.{virus}"):
+                            by_name[virus].immunity_period()  # only the virus knows its range
+
+    def resolved(self, viruses: Sequence[Virus], age_groups: Sequence[str]) -> "Parameters":
+        """With a value for every virus and age group. Those of viruses are read from the viruses."""
+        values: dict[str, Any] = {
+            name: {virus.name: getattr(virus, name) for virus in viruses if hasattr(virus, name)}
+            for name in OF_VIRUSES
+        }
+        for name, defaults in ("importation", IMPORTATION), ("reporting", dict.fromkeys(age_groups, 1.0)):
+            with blaming(name):
+                given = defaults | respelled(getattr(self, name), age_groups, "age group")
+                if missing := [group for group in age_groups if group not in given]:
+                    raise ValueError(f"ages {missing[0]} have no value. Add one.")
+                values[name] = {group: given[group] for group in age_groups}
+        return Parameters(duration=self.duration, **values)

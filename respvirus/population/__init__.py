@@ -1,0 +1,52 @@
+"""The synthetic population that both engines share."""
+
+import hashlib
+import sys
+
+import numpy as np
+
+from respvirus import cache
+from respvirus.city import City
+from respvirus.definitions import blaming
+from respvirus.jit import Threads, source_digest
+from respvirus.machine import cores
+from respvirus.population.arrays import Population
+from respvirus.population.builder import build
+
+__all__ = ["Population", "populate"]
+
+CACHED_FROM = 200_000  # agents; fewer are built in a moment
+
+_OF_GROUPS = {"attendance", "links", "group_size", "institutions"}
+_SHAPING = {
+    **dict.fromkeys(["population_seed", "households", "age_sex", "families", "immunoglobulin"], True),
+    "settings": {"__all__": _OF_GROUPS},
+}
+
+
+def population_key(city: City, agents: int) -> str:
+    """A digest of all that shapes a population, the builder's own code included."""
+    code = source_digest("population/*.py", "city/*.py", "ages.py", "distributions.py", "keys.py")
+    shape = city.model_dump_json(include=_SHAPING)  # type: ignore[arg-type]
+    return hashlib.sha256(f"{code} {np.__version__} {agents} {shape}".encode()).hexdigest()[:20]
+
+
+def populate(city: City, agents: int | None = None, *, threads: int | None = None) -> Population:
+    """The city's people, or a sample of that many agents. Large ones come from the cache."""
+    agents = agents or city.people
+    key = population_key(city, agents)
+    if agents >= CACHED_FROM and (arrays := cache.load(key)):
+        return Population(**arrays)
+    with blaming(city.file):
+        population = build(city, agents, Threads(threads or cores()))
+    if agents >= CACHED_FROM:
+        try:
+            cache.store(key, population.arrays(), {"city": city.name, "agents": len(population)})
+        except OSError as error:
+            print(
+                f"The population is not cached, as {cache.folder()} cannot be written: {error}",
+                file=sys.stderr,
+            )
+        if arrays := cache.load(key):
+            return Population(**arrays)
+    return population

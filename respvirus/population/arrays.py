@@ -1,0 +1,96 @@
+"""A synthetic population, as read-only arrays."""
+
+from dataclasses import dataclass, fields
+
+import networkx as nx
+import numpy as np
+
+# All that finding a person's contacts takes, in one read.
+LINKS = np.dtype(
+    [
+        ("first_contact", np.uint32),  # in `contacts`
+        ("degree", np.uint16),
+        ("position", np.uint8),  # in the household, whose first member is its carer
+        ("housemates", np.uint8),
+        ("lowest_ig_at_home", np.uint8),  # among the contacts, to bound their susceptibility
+        ("lowest_ig_in_group", np.uint8),
+        ("needs_carer", np.uint8),  # a child whose illness can put the carer on leave
+    ],
+    align=True,
+)
+
+GROUP = np.dtype(
+    [
+        ("first_member", np.int32),  # in `members`: the pupils or workers, then the teacher
+        ("size", np.int32),  # without the teacher
+        ("teachers", np.int32),
+        ("setting", np.int32),
+        ("institution", np.int32),  # counted within the setting; -1 where it has none
+        ("grade", np.int32),  # from 1; 0 without an institution
+        ("first_in_lecture", np.int32),  # the block of groups that share lectures, this one among them
+        ("groups_in_lecture", np.int32),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """People are numbered household by household, and district by district.
+
+    A group is one class, kindergarten group, college group or workplace.
+    """
+
+    age: np.ndarray
+    male: np.ndarray
+    ig: np.ndarray  # in 255ths
+    setting: np.ndarray  # position in the city's settings; their number for those who stay at home
+    teacher: np.ndarray
+    group: np.ndarray  # -1 for none
+    links: np.ndarray
+    contacts: np.ndarray  # each person's neighbours in the group's graph, then their lecture mates
+    groups: np.ndarray
+    members: np.ndarray
+    by_age: np.ndarray  # everyone, youngest first
+    age_starts: np.ndarray  # in `by_age`
+    district_starts: np.ndarray
+
+    def __post_init__(self) -> None:
+        for array in self.arrays().values():
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return self.age.size
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def aged(self, ages: range) -> np.ndarray:
+        return self.by_age[self.age_starts[ages.start] : self.age_starts[ages.stop]]
+
+    def district_of(self, people: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.district_starts, people, side="right") - 1
+
+    def household_of(self, person: int) -> range:
+        first = person - int(self.links[person]["position"])
+        return range(first, first + int(self.links[person]["housemates"]) + 1)
+
+    def members_of(self, group: int) -> np.ndarray:
+        row = self.groups[group]
+        return self.members[row["first_member"] :][: row["size"] + row["teachers"]]
+
+    def contacts_of(self, person: int) -> np.ndarray:
+        links = self.links[person]
+        return self.contacts[links["first_contact"] :][: links["degree"]]
+
+    def graph(self, group: int) -> nx.Graph:
+        """One group's contact graph, on the people's numbers."""
+        graph = nx.empty_graph(self.members_of(group).tolist())
+        graph.add_edges_from(
+            [
+                (person, other)
+                for person in graph
+                for other in self.contacts_of(person).tolist()
+                if other in graph
+            ]
+        )
+        return graph

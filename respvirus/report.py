@@ -1,0 +1,135 @@
+"""report.html for one scenario."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+
+from respvirus import figures
+from respvirus.io import plots
+from respvirus.io.report import Report
+from respvirus.parameters import OF_VIRUSES
+from respvirus.results import Results
+from respvirus.scenario import Scenario
+
+
+def build_report(results: Results) -> Report:
+    scenario, city = results.scenario, results.scenario.city
+    span = f"{day_name(city.start)} to {day_name(scenario.date(results.days - 1))}"
+    report = Report(f"Respiratory viruses in {city.name}", f"{span} · scenario “{scenario.name}”")
+    totals, weekly = _mean(results.totals(), []).iloc[0], _mean(results.weekly(by=()), ["week_start"])
+    headline = {
+        "Infections": round(totals["infections"]),
+        "Infections per person": f"{totals['infections'] / city.people:.2f}",
+        "Cases": round(totals["cases"]),
+    }
+    if any(factor != 1 for factor in scenario.reporting.values()):
+        headline["Reported cases"] = round(totals["reported"])
+    if weekly["reported"].any():
+        headline["Peak week begins"] = day_name(weekly["reported"].idxmax())
+    report.headline(headline)
+    report.text(describe_sample(results))
+    with plots.style():
+        if len(weekly):
+            _add_curves(report, results)
+        _add_viruses(report, results)
+    if len(results.labels["district"]) > 1:
+        report.section("Districts")
+        report.details("Infections and cases by district", _per_person(results, "district"))
+    add_inputs(report, scenario)
+    return report
+
+
+def day_name(date: dt.date) -> str:
+    return f"{date.day} {date:%b %Y}"
+
+
+def describe_sample(results: Results) -> str:
+    scenario, replicates = results.scenario, len(results.replicates)
+    if results.people_per_agent == 1:
+        who = f"Each of the {results.agents:,} people is an agent."
+    else:
+        who = (
+            f"A sample of {results.agents:,} agents stands for the city's {scenario.city.people:,} people, "
+            f"{results.people_per_agent:,.1f} each; every count is scaled to the city."
+        )
+    runs = "one run" if replicates == 1 else f"the mean of {replicates} runs, with their range shaded"
+    return (
+        f"{who} Figures show {runs} (seed {scenario.seed}, {scenario.engine} engine). "
+        "A case is someone who stays at home with symptoms."
+    )
+
+
+def _add_curves(report: Report, results: Results) -> None:
+    observed, city = results.scenario.city.observed, results.scenario.city
+    scaled = "" if observed.people == city.people else ", scaled to this city's size"
+    dots = f" Circles are observed monthly means ({observed.source}{scaled})."
+    report.section("Reported cases each week")
+    report.figure(figures.total(results), "All ages and viruses." + dots * figures.has_observations(results))
+    report.section("By age")
+    report.figure(
+        figures.weekly_by(results, "age_group"), "Reported cases each week; each panel has its own scale."
+    )
+    report.table(_per_person(results, "age_group"))
+    report.section("By virus")
+    split = " The observed split by virus is that of laboratory detections." * figures.has_observations(
+        results
+    )
+    report.figure(
+        figures.weekly_by(results, "virus"), "Reported cases each week; each panel has its own scale." + split
+    )
+
+
+def _add_viruses(report: Report, results: Results) -> None:
+    summary = results.viruses().drop(columns=["scenario", "replicate"]).groupby("virus").mean()
+    table = _mean(results.totals("virus"), ["virus"]).round().join(summary.dropna(axis=1, how="all"))
+    asked = pd.Series({v.name: v.reproduction_number for v in results.scenario.viruses}, dtype=float)
+    if asked.notna().any():
+        table["R0 asked for"] = asked
+    names = {"generation_time": "generation time, days", "realised_r0": "R0 realised"}
+    report.table(_titled(table.rename(columns=names)))
+    if names["realised_r0"] in table.rename(columns=names):
+        report.text(
+            "R0 realised is the mean number infected by each person in a new virus's first weeks. "
+            "Other viruses, immunity and interventions lower it."
+        )
+    report.section("Transmission")
+    report.figure(
+        figures.reproduction(results),
+        "Effective reproduction number: the mean number infected by each person infected in that week. "
+        "A week is blank while any of its people is still a carrier, or if it has under "
+        f"{figures.SMALLEST_COHORT} agents.",
+    )
+    report.figure(
+        figures.settings(results), "Where infections happened. An unknown source includes introductions."
+    )
+
+
+def add_inputs(report: Report, scenario: Scenario) -> None:
+    parameters = scenario.resolved_parameters()
+    report.section("Inputs")
+    report.text(f"Duration δ = {parameters.duration:g}. Every other input is in run.json.")
+    for index, names in ("virus", OF_VIRUSES), ("age_group", ("importation", "reporting")):
+        table = pd.DataFrame({name: getattr(parameters, name) for name in names}).rename_axis(index)
+        shown = table.map(lambda value: f"{value:g}", na_action="ignore")
+        report.details(f"Parameters by {index.replace('_', ' ')}", _titled(shown))
+    if scenario.introductions:
+        report.table(_titled(pd.DataFrame(map(dict, scenario.introductions))), "Introductions")
+
+
+def _mean(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Over the replicates."""
+    return table.groupby(by or np.zeros(len(table)))[["infections", "cases", "reported"]].mean()
+
+
+def _per_person(results: Results, by: str) -> pd.DataFrame:
+    table = results.people(by).set_index(by).join(_mean(results.totals(by), [by]))
+    rates = {f"{name} per 100": 100 * table[name] / table["people"] for name in ("infections", "cases")}
+    return _titled(table.round().assign(**rates))
+
+
+def _titled(table: pd.DataFrame) -> pd.DataFrame:
+    def title(name: str) -> str:
+        return name[0].upper() + name[1:].replace("_", " ")
+
+    return table.rename(columns=title).rename_axis(title(str(table.index.name)) if table.index.name else None)

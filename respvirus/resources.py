@@ -1,0 +1,36 @@
+"""The cores and memory that a run takes, and whether this machine has them."""
+
+from respvirus.definitions import blaming
+from respvirus.history import MEASURES, strata
+from respvirus.io import InputError
+from respvirus.machine import cores, require_memory
+from respvirus.scenario import Scenario
+
+MOST_THREADS = 256
+AGENTS_PER_THREAD = 250_000  # with fewer, waking a thread twice a day costs more than it saves
+
+
+def choose_threads(scenario: Scenario, wanted: int | None) -> int:
+    if wanted is None:
+        return max(min(cores(), scenario.sample_size // AGENTS_PER_THREAD), 1)
+    if not (isinstance(wanted, int) and 1 <= wanted <= MOST_THREADS):
+        raise InputError(f"threads: {wanted!r} is not allowed. Give a whole number from 1 to {MOST_THREADS}.")
+    if wanted > 1 and scenario.engine == "mesa":
+        raise InputError("threads: the Mesa engine runs on one thread. Leave `threads` out.")
+    return wanted
+
+
+def check_memory(scenario: Scenario, replicates: int = 1) -> None:
+    """Bytes for each agent are a little above those measured for Moscow."""
+    city, viruses, agents = scenario.city, len(scenario.viruses), scenario.sample_size
+    people = agents * (3500 if scenario.engine == "mesa" else 90 + 2.5 * viruses)
+    cells = scenario.days * len(MEASURES) * len(city.households.districts) * viruses * strata(city)[1].size
+    results = 4 * cells * (replicates + 2)
+    if results > people:
+        with blaming(scenario.file, "days and replicates"):
+            require_memory(people + results, "the results", "Run fewer days, replicates or districts.")
+    cure = "Simulate a sample with --agents" + (
+        ", or use the fast engine." if scenario.engine == "mesa" else "."
+    )
+    with blaming(*((scenario.file, "agents") if scenario.agents else (city.file or scenario.file, "size"))):
+        require_memory(people + results, f"{agents:,} agents", cure)

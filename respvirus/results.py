@@ -1,0 +1,205 @@
+"""A scenario's results, as pandas tables. Every count means the city's people, not agents."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from respvirus.city import HOME, UNKNOWN
+from respvirus.definitions import blaming, spelled
+from respvirus.history import CASES, INFECTIONS, MEASURES, Replicate, strata
+from respvirus.io.output import output_folder
+from respvirus.io.provenance import write_run_json
+from respvirus.io.tables import write_table
+from respvirus.scenario import Scenario
+
+DIMENSIONS = ("district", "age_group", "virus")
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    scenario: Scenario
+    replicates: Sequence[Replicate]
+    seconds: Mapping[str, float]
+
+    def __repr__(self) -> str:
+        return f"<results of {self.scenario.name}: {len(self.replicates)} × {self.days} days>"
+
+    @property
+    def days(self) -> int:
+        return len(self.replicates[0].counts)
+
+    @property
+    def agents(self) -> int:
+        return self.replicates[0].agents
+
+    @property
+    def people_per_agent(self) -> float:
+        return self.scenario.people_per_agent(self.agents)
+
+    @property
+    def labels(self) -> dict[str, Sequence[str]]:
+        city, viruses = self.scenario.city, [virus.name for virus in self.scenario.viruses]
+        return {"district": city.households.districts, "age_group": city.age_groups, "virus": viruses}
+
+    def daily(self, by: str | Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
+        """Infections, cases and reported cases each day, by any of district, age_group and virus."""
+        return self._counts(by, self._days(), lambda counts: counts)
+
+    def weekly(self, by: str | Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
+        """The same in weeks of seven days from the start. Days past the last full week fall in none."""
+        weeks = self.days // 7
+        time = {"week": np.arange(1, weeks + 1), "week_start": self._days()["date"][: 7 * weeks : 7]}
+        return self._counts(
+            by, time, lambda counts: counts[: 7 * weeks].reshape(weeks, 7, *counts.shape[1:]).sum(1)
+        )
+
+    def totals(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """The same over all days."""
+        return self._counts(by, {}, lambda counts: counts.sum(0, keepdims=True))
+
+    def by_setting(self) -> pd.DataFrame:
+        """Infections over all days, by virus and by where they happened."""
+        places = [*self.scenario.city.settings, HOME, UNKNOWN]
+        infections = np.array([r.by_place.sum(0) for r in self.replicates]) * self.people_per_agent
+        return self._table({}, {"virus": self.labels["virus"], "setting": places}, {"infections": infections})
+
+    def reproduction(self) -> pd.DataFrame:
+        """Each virus's effective reproduction number and generation time, by day of infection.
+
+        They are means over those infected on that day, and blank if any of them is still a carrier.
+        """
+        cohort = np.array([r.counts[:, INFECTIONS].sum(axis=(1, 3)) for r in self.replicates])
+        secondary = np.array([np.where(r.unfinished, np.nan, r.secondary) for r in self.replicates])
+        with np.errstate(invalid="ignore"):
+            values = {
+                "infections": cohort * self.people_per_agent,
+                "reproduction_number": secondary / cohort,
+                "generation_time": np.array([r.intervals for r in self.replicates]) / secondary,
+            }
+        return self._table(self._days(), {"virus": self.labels["virus"]}, values)
+
+    def viruses(self) -> pd.DataFrame:
+        """Each virus's mean generation time in days, and the basic reproduction number that a new one realised.
+
+        That is the mean number of secondary infections in its early phase: blank if the phase is unfinished
+        or has under 30 agents.
+        """
+        scenario = self.scenario
+        introduced = {entry.virus.casefold() for entry in scenario.introductions}
+        realised = np.full((len(self.replicates), len(scenario.viruses)), np.nan)
+        for v, virus in enumerate(scenario.viruses):
+            if virus.name.casefold() in introduced or virus.reproduction_number is not None:
+                for r, replicate in enumerate(self.replicates):
+                    secondary, infections = replicate.early_counts(v) or (0, 0)
+                    realised[r, v] = secondary / infections if infections >= 30 else np.nan
+        intervals, offspring = (
+            np.array([(getattr(r, name) * ~r.unfinished).sum(0) for r in self.replicates])
+            for name in ("intervals", "secondary")
+        )
+        with np.errstate(invalid="ignore"):
+            values = {"generation_time": intervals / offspring, "realised_r0": realised}
+        return self._table({}, {"virus": self.labels["virus"]}, values)
+
+    def people(self, by: str | Sequence[str] = "age_group") -> pd.DataFrame:
+        """The people whom the counts arise among, by district, age_group or both."""
+        by = _dimensions(by, DIMENSIONS[:2])
+        people = self.replicates[0].people_by_stratum @ self._membership() * self.people_per_agent
+        people = people.sum(axis=tuple(i for i, name in enumerate(DIMENSIONS[:2]) if name not in by))
+        labels = {name: self.labels[name] for name in by}
+        return self._table({}, labels, {"people": people[None]}).drop(columns=["scenario", "replicate"])
+
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the tables, run.json and report.html. Either all of them appear, or none."""
+        from respvirus.report import build_report
+
+        tables = {
+            "weekly": self.weekly,
+            "daily": self.daily,
+            "settings": self.by_setting,
+            "reproduction": self.reproduction,
+            "viruses": self.viruses,
+        }
+        if len(self.labels["district"]) > 1:
+            tables["districts"] = lambda: self.weekly(DIMENSIONS)
+        with output_folder(folder, overwrite=overwrite) as staging:
+            for name, table in tables.items():
+                write_table(
+                    table().round({"infections": 4, "cases": 4, "reported": 4}), staging / f"{name}.csv"
+                )
+            build_report(self).write(staging / "report.html")
+            write_run_json(staging, "run", self.describe())
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "seed": self.scenario.seed,
+            "agents": self.agents,
+            "people_per_agent": self.people_per_agent,
+            "days": self.days,
+            "replicates": [replicate.number for replicate in self.replicates],
+            "seconds": dict(self.seconds),
+            "solved_transmissibility": self.scenario.solved_transmissibility,
+            "scenario": self.scenario.describe(),
+        }
+
+    def _days(self) -> dict[str, np.ndarray]:
+        days = np.arange(self.days)
+        return {
+            "day": days + 1,
+            "date": (np.datetime64(self.scenario.city.start) + days).astype("datetime64[s]"),
+        }
+
+    def _membership(self) -> np.ndarray:
+        """Of each stratum in each of the results' age groups."""
+        city = self.scenario.city
+        return np.eye(len(city.age_groups), dtype=np.int64)[strata(city)[1]]
+
+    def _counts(
+        self,
+        by: str | Sequence[str],
+        time: Mapping[str, np.ndarray],
+        over_time: Callable[[np.ndarray], np.ndarray],
+    ) -> pd.DataFrame:
+        by = _dimensions(by, DIMENSIONS)
+        summed = tuple(axis for axis, name in ((2, "district"), (3, "virus")) if name not in by)
+        counts = np.array([over_time(r.counts.sum(summed, keepdims=True)) for r in self.replicates])
+        reporting = np.array(list(self.scenario.reporting.values()))[strata(self.scenario.city)[2]]
+        values = {name: counts[:, :, index] for index, name in enumerate(MEASURES)}
+        values["reported"] = counts[:, :, CASES] * (reporting if (reporting != 1).any() else 1)
+        groups = self._membership() if "age_group" in by else np.ones((reporting.size, 1), np.int64)
+        values = {
+            name: (value @ groups).swapaxes(-1, -2) * self.people_per_agent for name, value in values.items()
+        }
+        return self._table(time, {name: self.labels[name] for name in by}, values)
+
+    def _table(
+        self,
+        time: Mapping[str, np.ndarray],
+        labels: Mapping[str, Sequence[str]],
+        values: Mapping[str, np.ndarray],
+    ) -> pd.DataFrame:
+        """A row for every cell of `values`, which run over replicates, time and then each of `labels`."""
+        replicates = len(next(iter(values.values())))
+        shape = replicates, len(next(iter(time.values()), "1")), *map(len, labels.values())
+        replicate, moment, *places = np.indices(shape, np.int32).reshape(len(shape), -1)
+        return pd.DataFrame(
+            {
+                "scenario": pd.Categorical.from_codes(np.zeros_like(replicate), [self.scenario.name]),
+                "replicate": np.array([r.number for r in self.replicates])[replicate],
+                **{name: column[moment] for name, column in time.items()},
+                **{
+                    name: pd.Categorical.from_codes(at, labels[name])
+                    for name, at in zip(labels, places, strict=True)
+                },
+                **{name: value.ravel() for name, value in values.items()},
+            }
+        )
+
+
+def _dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    with blaming("by"):
+        chosen = {spelled(name, known, "column") for name in ([by] if isinstance(by, str) else by)}
+    return [name for name in known if name in chosen]

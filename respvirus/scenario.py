@@ -1,0 +1,234 @@
+"""Everything that a run depends on."""
+
+import copy
+import dataclasses
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from respvirus.city import City
+from respvirus.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
+from respvirus.introductions import Introduction
+from respvirus.last_season import infection_chances
+from respvirus.parameters import Parameters
+from respvirus.plugins import class_reference, load_class
+from respvirus.viruses import Virus
+from respvirus.viruses.catalogue import SEASONAL, VirusLike, define, describe, gather
+from respvirus.viruses.checks import check_viruses
+
+MOST_AGENTS = 300_000_000
+MOST_DAYS = 29_220  # 80 years; with the longest course, that fits the 16 bits of a date
+
+
+class _Options(Definition):
+    name: str
+    days: Annotated[Count, Field(le=MOST_DAYS)]
+    agents: Count | None
+    seed: Whole
+    replicates: Annotated[Count, Field(le=100_000)]
+    engine: Annotated[Literal["fast", "mesa"], BeforeValidator(lambda name: str(name).casefold())]
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Scenario:
+    """A city, its viruses and parameters, and how to run them. All of it is checked on creation."""
+
+    name: str
+    city: City
+    parameters: Parameters
+    viruses: tuple[Virus, ...]  # before `parameters` apply; each model works on its own copies
+    introductions: tuple[Introduction, ...]
+    classes: tuple[type, ...]  # subclasses of Person and of the collectives
+    days: int
+    agents: int | None  # a sample of the city; everyone if None
+    seed: int
+    replicates: int
+    engine: str
+    file: Path | None
+    reporting: Mapping[str, float] = field(init=False)  # for every parameter age group
+    last_season: np.ndarray = field(init=False)  # chances of infection, by virus, age group and week
+
+    def __init__(
+        self,
+        *,
+        name: str = "baseline",
+        city: City | str | Path | Mapping[str, Any] = "moscow",
+        parameters: Parameters | str | Path | Mapping[str, Any] | None = None,
+        viruses: Sequence[VirusLike] = (SEASONAL,),
+        virus: Mapping[str, Mapping[str, Any]] | None = None,
+        introductions: Sequence[Introduction | Mapping[str, Any]] = (),
+        classes: Sequence[type | str] = (),
+        days: int = 365,
+        agents: int | None = None,
+        seed: int = 0,
+        replicates: int = 1,
+        engine: str = "fast",
+        file: Path | None = None,
+    ) -> None:
+        """`virus` defines or changes viruses by their constants. Paths start from `file`'s folder."""
+        folder = file.parent if file else Path()
+        numbers = {"days": days, "agents": agents, "seed": seed, "replicates": replicates}
+        numbers = {
+            key: int(value) if isinstance(value, np.integer) else value for key, value in numbers.items()
+        }
+        with blaming(file):
+            values = dict(_Options.model_validate({"name": name, "engine": engine, **numbers}))
+            with blaming("city"):
+                values["city"] = city if isinstance(city, City) else City.load(city, folder=folder)
+            with blaming("parameters"):
+                if not isinstance(parameters, Parameters):
+                    parameters = Parameters.load({} if parameters is None else parameters, folder=folder)
+            with blaming("viruses"):
+                gathered = gather(viruses, folder)
+            if not isinstance(virus or {}, Mapping):
+                raise ValueError(
+                    "virus: write a table for each, such as [virus.H3N2]; to choose some, use `viruses`."
+                )
+            for virus_name, table in (virus or {}).items():
+                with blaming(f"virus.{virus_name}"):
+                    define(gathered, virus_name, table, folder)
+            with blaming("introductions"):
+                values["introductions"] = tuple(map(Introduction.model_validate, _listed(introductions)))
+            with blaming("classes"):
+                values["classes"] = tuple(
+                    load_class(entry, object, folder) if isinstance(entry, str) else entry
+                    for entry in _listed(classes)
+                )
+            vars(self).update(values, parameters=parameters, viruses=tuple(gathered), file=file)
+            self._check()
+
+    @classmethod
+    def load(cls, path: str | Path, **changes: Any) -> "Scenario":
+        """From a TOML file. `changes` take the place of its keys."""
+        path = Path(path)
+        values = read_toml(path)
+        with blaming(path):
+            values = respelled(values, [*_KEYS, "virus"], "key")
+        return cls(**{"name": path.stem, **values, **_changed(changes)}, file=path)
+
+    @classmethod
+    def of(cls, source: "Scenario | str | Path | None", **changes: Any) -> "Scenario":
+        """A scenario, the one in a file, or for None the built-in Moscow; with `changes` to its keys."""
+        if isinstance(source, Scenario):
+            return source.replace(**changes) if changes else source
+        return cls(**_changed(changes)) if source is None else cls.load(source, **changes)
+
+    def replace(self, **changes: Any) -> "Scenario":
+        return type(self)(**{key: getattr(self, key) for key in _KEYS} | _changed(changes), file=self.file)
+
+    def __repr__(self) -> str:
+        return f"<scenario {self.name}: {self.sample_size:,} agents of {self.city.name}, {self.days} days>"
+
+    @property
+    def sample_size(self) -> int:
+        return self.agents or self.city.people
+
+    def people_per_agent(self, agents: int) -> float:
+        """Given the number that were built, which can fall short by a few whom no household fits."""
+        return self.city.people / agents if self.sample_size < self.city.people else 1
+
+    def date(self, day: int) -> dt.date:
+        return self.city.start + dt.timedelta(day)
+
+    def new_viruses(self) -> list[Virus]:
+        """Copies, with the parameters applied."""
+        viruses = copy.deepcopy(list(self.viruses))
+        self.parameters.apply_to(viruses)
+        return viruses
+
+    @cached_property
+    def solved_transmissibility(self) -> dict[str, float]:
+        """Of each virus that asks for a reproduction number. Finding one takes a few seconds."""
+        from respvirus.transmissibility import solve
+
+        return {v.name: solve(self, v) for v in self.new_viruses() if v.reproduction_number is not None}
+
+    def resolved_parameters(self) -> Parameters:
+        return self.parameters.resolved(self.new_viruses(), self.city.parameter_age_groups)
+
+    def describe(self) -> dict[str, Any]:
+        """Every input, resolved, under the keys of a scenario file."""
+        return {
+            **{key: getattr(self, key) for key in _Options.model_fields},
+            "parameters": self.resolved_parameters().model_dump(),
+            "viruses": [],
+            "virus": {virus.name: describe(virus) for virus in self.new_viruses()},
+            "introductions": [entry.model_dump(exclude_none=True) for entry in self.introductions],
+            "classes": [class_reference(entry) for entry in self.classes],
+            "city": self.city.model_dump(exclude_none=True),
+        }
+
+    def _check(self) -> None:
+        city = self.city
+        if self.sample_size > city.people:
+            raise ValueError(
+                f"agents: {self.agents:,} is more than the city's {city.people:,} people. "
+                "To simulate a larger place, set `size` in the city."
+            )
+        if self.sample_size > MOST_AGENTS:
+            raise ValueError(
+                f"{city.file or 'city'}: size: {self.sample_size:,} agents would not fit in memory; the limit is "
+                f"{MOST_AGENTS:,}. Simulate a sample with `agents` or --agents."
+            )
+        with blaming("parameters", self.parameters.file):
+            viruses = self.new_viruses()
+        with blaming("virus"):
+            check_viruses(viruses)
+        with blaming("parameters", self.parameters.file):
+            reporting = self.parameters.resolved(viruses, city.parameter_age_groups).reporting
+        with blaming("city", city.file, "previous_season"):
+            vars(self).update(reporting=reporting, last_season=infection_chances(city, viruses, reporting))
+        with blaming("city", city.file, "temperature"):
+            for day in range(min(self.days, 4 * 366)):
+                city.temperature.on(self.date(day))
+        for entry in self.introductions:
+            with blaming("introductions"):
+                spelled(entry.virus, (virus.name for virus in viruses), "virus")
+                self._check_introduction(entry)
+        if self.classes:
+            from respvirus.agents.classes import choose_classes
+
+            with blaming("classes"):
+                choose_classes(self.classes, city, self.engine)
+
+    def _check_introduction(self, entry: Introduction) -> None:
+        if not self.city.start <= entry.date < self.date(self.days):
+            raise ValueError(
+                f"{entry.date} is outside the run, {self.city.start} to {self.date(self.days - 1)}. "
+                "Change `date` or `days`."
+            )
+        if max(entry.people, entry.per_day) > self.city.people:
+            raise ValueError(
+                f"the city has only {self.city.people:,} people. Introduce {entry.virus} in fewer."
+            )
+        if 0 < entry.people * self.sample_size < self.city.people:
+            raise ValueError(
+                f"{entry.people:,} people are less than one agent, which stands for "
+                f"{self.city.people / self.sample_size:,.1f}. Raise `people` or `agents`."
+            )
+
+
+_KEYS = tuple(key.name for key in dataclasses.fields(Scenario) if key.init and key.name != "file")
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    if isinstance(value, str) or not isinstance(value, Sequence):
+        raise ValueError("give a list; in TOML, that is [...], or a table with double brackets.")
+    return value
+
+
+def _changed(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Files that a caller names are relative to the working folder, not to the scenario's file."""
+    with blaming():
+        changes = respelled(changes, [*_KEYS, "virus"], "key")
+    loaders: dict[str, Any] = {"city": City.load, "parameters": Parameters.load}
+    return {
+        key: loaders[key](value) if key in loaders and isinstance(value, str | Path | Mapping) else value
+        for key, value in changes.items()
+    }
