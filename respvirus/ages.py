@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def index_by_age(labels: Iterable[str], *, gaps: bool = False) -> np.ndarray:
     return index
 
 
-def at_age[T](value: ByAge[T], age: int) -> T:
+def at_age(value: ByAge[Any], age: int) -> Any:
     """Look up a constant that is either one value or a mapping from age ranges to values."""
     if not isinstance(value, Mapping):
         return value

@@ -99,12 +99,10 @@ def merged(old: Any, new: Any) -> Any:
     """`new` laid over `old`. Tables of keys merge; data, such as values by age, is replaced whole."""
     if not isinstance(new, Mapping) or "type" in new:
         return new
-    if (isinstance(old, Definition) and old.mergeable) or (
-        isinstance(old, dict) and old and all(isinstance(value, Definition) for value in old.values())
-    ):
-        entries = dict(old)
-    else:
+    parts = list(old.values()) if isinstance(old, dict) else [old]  # the city's settings are such a dict
+    if not (parts and all(isinstance(part, Definition) and part.mergeable for part in parts)):
         return new
+    entries = dict(old)
     spelling = {key.casefold(): key for key in entries}
     for key, value in new.items():
         known = spelling.pop(key.casefold(), key)

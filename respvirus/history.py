@@ -45,8 +45,9 @@ class Replicate:
     def early_counts(self, virus: int) -> tuple[int, int] | None:
         """Secondary infections, and the infections that caused them, in a virus's early phase.
 
-        It begins one generation time after the virus's arrival, when those infected are typical. It ends after
-        four, but not within four weeks; or when EARLY_SHARE of people have been infected. None until it is over.
+        It begins one generation time after the virus's arrival, when those infected are typical. It ends
+        after four generations, or four weeks if that is longer, or once EARLY_SHARE of people have been
+        infected. None until it is over.
         """
         infections = self.counts[:, INFECTIONS, :, virus].sum(axis=(1, 2))
         if not infections.any():
@@ -127,7 +128,7 @@ def _tally(
     by_place: np.ndarray,
     offspring: np.ndarray,
 ) -> None:
-    def district_of(person: int) -> int:
+    def district_of(person: int) -> np.uint32:
         district = np.uint32(districts[np.uint32(person >> _CELL)])
         while person >= district_starts[np.uint32(district + 1)]:
             district = np.uint32(district + 1)

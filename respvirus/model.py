@@ -4,11 +4,13 @@ import copy
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mesa
+import networkx as nx
 import numpy as np
 
+from respvirus.agents.engine import MesaEngine
 from respvirus.city import HOME
 from respvirus.definitions import blaming, spelled
 from respvirus.events import Day, Events
@@ -26,11 +28,6 @@ from respvirus.results import Results
 from respvirus.scenario import MOST_DAYS, Scenario
 from respvirus.viruses import Virus
 from respvirus.viruses.checks import check_viruses, checked
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-    from respvirus.agents.engine import MesaEngine
 
 
 class CityModel(mesa.Model):
@@ -82,8 +79,6 @@ class CityModel(mesa.Model):
             self.levers = fast.levers
             self.engine: FastEngine | MesaEngine = fast
             if setup.engine == "mesa":
-                from respvirus.agents.engine import MesaEngine
-
                 self.engine = MesaEngine(self, fast)
         self.datacollector = mesa.DataCollector(
             {
@@ -178,7 +173,7 @@ class CityModel(mesa.Model):
         rows = np.column_stack([people, np.full(people.size, index)])
         self._introduced = np.concatenate([self._introduced, rows])
 
-    def transmission_tree(self) -> "nx.DiGraph":
+    def transmission_tree(self) -> nx.DiGraph:
         """Who infected whom. A node is one infection, `(person, day)`."""
         if isinstance(self.engine, FastEngine):
             raise InputError(

@@ -18,7 +18,7 @@ IMPORTATION = {"0-2": 0.000998881, "3-6": 0.000706588, "7-14": 0.000396497, "15+
 
 
 class Parameters(Definition):
-    """Whatever is left out keeps its default: a virus's own constant, the authors' set a, a reporting of 1."""
+    """What is left out keeps its default: a virus's own constant, the authors' set a, or reporting of 1."""
 
     duration: Annotated[Number, Field(ge=0, le=100)] = DURATION
     susceptibility: dict[str, Annotated[Number, Field(ge=0, le=500)]] = {}

@@ -33,9 +33,8 @@ def load_class[T](reference: str, base: type[T], folder: Path = Path()) -> type[
         if isinstance(value, type) and issubclass(value, base)
     }
     if attribute not in classes:
-        raise ValueError(
-            f"{name} has no {base.__name__} named {attribute}. {suggest(attribute, classes) if classes else ''}"
-        )
+        hint = suggest(attribute, classes) if classes else "Define it there."
+        raise ValueError(f"{name} has no {base.__name__} named {attribute}. {hint}")
     return classes[attribute]
 
 

@@ -83,7 +83,7 @@ class Results:
         return self._table(self._days(), {"virus": self.labels["virus"]}, values)
 
     def viruses(self) -> pd.DataFrame:
-        """Each virus's mean generation time in days, and the basic reproduction number that a new one realised.
+        """Each virus's mean generation time in days, and the R0 that a new one realised.
 
         That is the mean number of secondary infections in its early phase: blank if the phase is unfinished
         or has under 30 agents.

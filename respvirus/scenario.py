@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from respvirus.agents.classes import choose_classes
 from respvirus.city import City
 from respvirus.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
 from respvirus.introductions import Introduction
@@ -173,8 +174,8 @@ class Scenario:
             )
         if self.sample_size > MOST_AGENTS:
             raise ValueError(
-                f"{city.file or 'city'}: size: {self.sample_size:,} agents would not fit in memory; the limit is "
-                f"{MOST_AGENTS:,}. Simulate a sample with `agents` or --agents."
+                f"{city.file or 'city'}: size: {self.sample_size:,} agents would not fit in memory; "
+                f"the limit is {MOST_AGENTS:,}. Simulate a sample with `agents` or --agents."
             )
         with blaming("parameters", self.parameters.file):
             viruses = self.new_viruses()
@@ -191,11 +192,8 @@ class Scenario:
             with blaming("introductions"):
                 spelled(entry.virus, (virus.name for virus in viruses), "virus")
                 self._check_introduction(entry)
-        if self.classes:
-            from respvirus.agents.classes import choose_classes
-
-            with blaming("classes"):
-                choose_classes(self.classes, city, self.engine)
+        with blaming("classes"):
+            choose_classes(self.classes, city, self.engine)
 
     def _check_introduction(self, entry: Introduction) -> None:
         if not self.city.start <= entry.date < self.date(self.days):

@@ -1,7 +1,7 @@
 """Households, classes, groups and workplaces on the Mesa engine, each with its contact graph."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import mesa
 import networkx as nx
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Place(mesa.Agent):
     """People who meet along a graph. The hooks to override are `build_graph` and `hours`."""
 
-    setting: ClassVar[str]
+    setting: str
 
     def __init__(self, model: mesa.Model, members: Sequence[Person]) -> None:
         super().__init__(model)
@@ -71,7 +71,7 @@ class Collective(Place):
         row = model.population.groups[group]
         self.group = group  # in `model.population`
         self.place = int(row["setting"])
-        vars(self)["setting"], self.definition = list(model.city.settings.items())[self.place]
+        self.setting, self.definition = list(model.city.settings.items())[self.place]
         self.institution, self.grade = int(row["institution"]), int(row["grade"])
         self.teacher = teacher
         self.lecture_mates: list[Person] = []

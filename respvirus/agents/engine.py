@@ -83,7 +83,9 @@ class MesaEngine:
             person = self.people[c["person"]]
             person.course = Course(
                 self.viruses[c["virus"]],
-                *(int(c[name]) for name in ("infected_on", "incubation", "illness")),
+                infected_on=int(c["infected_on"]),
+                incubation=int(c["incubation"]),
+                illness=int(c["illness"]),
                 symptomatic=bool(c["symptomatic"]),
                 isolated=bool(c["isolated"]),
                 cared_for=person.needs_carer and not c["needs_carer"],

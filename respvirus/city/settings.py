@@ -19,6 +19,7 @@ def _for_both_sexes(value: Any) -> Any:
 
 
 class BySex(Definition):
+    mergeable = False
     men: Chance
     women: Chance
 

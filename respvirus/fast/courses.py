@@ -9,7 +9,7 @@ from respvirus.fast.periods import draw_days
 from respvirus.fast.state import People
 from respvirus.fast.tables import UNSEEN, WANTED, Rules
 from respvirus.fast.transmission import Today
-from respvirus.jit import helper, kernel, prefetch
+from respvirus.jit import helper, kernel, prefetch, zero
 from respvirus.keys import first_uniform, second_uniform, subkey
 from respvirus.levers import ISOLATION, SYMPTOMS
 
@@ -51,7 +51,7 @@ def advance(
     absences: np.ndarray,
 ) -> tuple[int, int, bool]:
     """Returns the numbers of carriers and of absences, and whether a shedding curve is wanted."""
-    absent, wanted = np.int64(0), False
+    absent, wanted = zero(), False
     # From the last to the first, so that a carrier moved into a gap has had its turn.
     for i in range(due.size - 1, -winners.size - 1, -1):
         if i >= 0:

@@ -13,7 +13,7 @@ import numpy as np
 from respvirus.fast.periods import FOR_LIFE, draw_days
 from respvirus.fast.state import NEVER, People
 from respvirus.fast.tables import HOURS_STEPS, WANING_STEPS, Hours, Rules
-from respvirus.jit import helper, kernel, log, prefetch
+from respvirus.jit import helper, kernel, log, prefetch, zero
 from respvirus.keys import Key, first_uniform, second_uniform, subkey
 from respvirus.levers import ATTENDANCE, INFECTIOUSNESS, SUSCEPTIBILITY
 
@@ -87,7 +87,7 @@ def find_exposures(
     exposures: np.ndarray,
 ) -> tuple[int, int]:
     """Returns how many exposures there are, even if `exposures` cannot hold them, and carriers are `due`."""
-    found = dues = at_home = in_group = np.int64(0)
+    found = dues = at_home = in_group = zero()
     for start in range(0, carriers.size, BATCH):
         stop = min(start + BATCH, carriers.size)
         at_home, in_group, dues = _sweep(
@@ -166,7 +166,7 @@ def _next_candidates(
     for t in range(np.uint64(trials)):
         bounds[t] = min(max(bounds[t], 1e-15), 1.0)
         skips[t] = min(log(1 - uniforms[t]) / log(1 - bounds[t]), 1e6)
-    left = count = np.int64(0)
+    left = count = zero()
     for t in range(np.uint64(trials)):
         trial, bound = scratch.trials[where, t], bounds[t]
         c, index = carriers[trial.carrier], trial.next + int(skips[t])
@@ -205,7 +205,7 @@ def _screen(
     where: int, count: int, carriers: np.ndarray, people: People, rules: Rules, today: Today, scratch: Scratch
 ) -> int:
     """Drop the candidates who are busy, or whose own susceptibility already rules them out."""
-    kept = np.int64(0)
+    kept = zero()
     for i in range(np.uint64(count)):
         candidate = scratch.candidates[i]
         c, target = carriers[candidate.carrier], people.records[candidate.target]

@@ -41,8 +41,9 @@ def build(city: City, agents: int, threads: Threads) -> Population:
         return np.bincount(age[span], minlength=AGES)
 
     with announce_compilation("the population builder"):
-        rounds = np.array_split(np.arange(len(parts)), -(-len(parts) // (4 * threads.count)))
-        counts = sum(sum(threads.map(settle, r)) for r in progress(rounds, "Building the city", "part"))
+        counts, at_once = np.zeros(AGES, np.int64), 4 * threads.count
+        for first in progress(range(0, len(parts), at_once), "Building the city", "step"):
+            counts += np.sum(threads.map(settle, range(len(parts))[first : first + at_once]), axis=0)
         district_starts = np.cumsum([0, *by_district])
         groups, members, teacher = form_groups(city, age, links["position"], setting, district_starts, rng)
         contacts = link_groups(city, groups, members, ig, links, threads)

@@ -115,5 +115,5 @@ def _share_out(district_starts: np.ndarray, enrolment: float) -> np.ndarray:
         np.linspace(first, last, max(round((last - first) / enrolment), 1) + 1)[1:]
         for first, last in zip(borders, [*borders[1:], total], strict=True)
     ]
-    sizes = np.diff(np.rint(np.concatenate(ends)).astype(np.int64), prepend=0)
+    sizes = np.diff(np.rint(np.concatenate(ends)), prepend=0).astype(np.int64)
     return np.repeat(np.arange(sizes.size), sizes)

@@ -96,7 +96,7 @@ class Virus:
         return at_age(self.relative_susceptibility, age)
 
     def immunity_factor(self, elapsed: float) -> float:
-        """The risk that is left when a share of the immunity period has gone: 0 on its first day, 1 on its last."""
+        """The risk that immunity leaves. `elapsed` is 0 on its first day and 1 on its last."""
         return elapsed
 
     def importation_factor(self) -> float:
@@ -107,10 +107,12 @@ class Virus:
         return max(0.0, 1 + self.temperature * scaled_temperature)
 
 
-@lru_cache(maxsize=1024)
 def _gamma(period: Period | Length) -> Length:
-    if not isinstance(period, Period):
-        return period
+    return _from_moments(period) if isinstance(period, Period) else period
+
+
+@lru_cache(maxsize=1024)
+def _from_moments(period: Period) -> Length:
     if period.variance == 0:
         return period.mean
     return Gamma(shape=period.mean**2 / period.variance, scale=period.variance / period.mean)

@@ -40,7 +40,7 @@ def check_viruses(viruses: Sequence[Virus]) -> None:
 
 
 def checked(value: Any, *, low: float = 0, high: float = math.inf) -> float:
-    if not (isinstance(value, float | Real) and low <= value <= high and math.isfinite(value)):
+    if not (isinstance(value, float | Real) and low <= float(value) <= high and math.isfinite(value)):
         bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
         raise ValueError(f"{value!r} is not allowed: it should be a number {bounds}.")
     return float(value)
@@ -104,7 +104,7 @@ def _check_rules(virus: Virus) -> None:
         "immunity_period",
         "immunity_days",
         [()],
-        lambda x: x == math.inf or _check_length(x, LONGEST_IMMUNITY),
+        _check_immunity,
     )
     over("importation_factor", "importation_share", [()])
     over("viral_load", "load", ages)
@@ -122,6 +122,11 @@ def _check_rules(virus: Virus) -> None:
     )
     days = range(1, incubation + illness + 1)
     over("shedding", "load", [(day, incubation, illness, ill) for day in days for ill in (False, True)])
+
+
+def _check_immunity(length: Length) -> None:
+    if length != math.inf:
+        _check_length(length, LONGEST_IMMUNITY)
 
 
 def _check_length(length: Length, longest: int = LONGEST_PERIOD) -> None:
