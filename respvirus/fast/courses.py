@@ -60,7 +60,7 @@ def advance(
             prefetch(
                 people.records, soon.person * (soon.infected_on + soon.incubation + soon.illness > today.day)
             )
-            at = np.int64(due[i])
+            at = int(due[i])
         else:
             person = winners[np.uint64(min(AHEAD - 1 - i, winners.size - 1))].person
             prefetch(people.records, person)
