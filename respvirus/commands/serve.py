@@ -1,0 +1,32 @@
+"""Watch a small town in the browser."""
+
+from argparse import ArgumentParser, Namespace
+
+from respvirus.commands import options
+from respvirus.io import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "scenario", nargs="?", metavar="SCENARIO", help="a TOML file (default: the built-in Moscow)"
+    )
+    parser.add_argument(
+        "--size", type=options.whole_number(1), metavar="N", help="the town's people (default: 2,000)"
+    )
+    parser.add_argument(
+        "--port", type=options.whole_number(0), default=8765, metavar="P", help="default: 8765; 0 for any"
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, ["altair", "solara", "tomli_w"])):
+        raise InputError(
+            'the page needs the extra "serve". Install it with `uv sync --extra serve`, '
+            'or `pip install ".[serve]"` in a clone.'
+        )
+
+    from respvirus.page.server import serve
+
+    serve(arguments.scenario, arguments.size, arguments.port)
