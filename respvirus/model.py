@@ -22,8 +22,8 @@ from respvirus.io.provenance import Stopwatch
 from respvirus.keys import name_key
 from respvirus.levers import Conditions, Named, numbers
 from respvirus.parameters import Parameters
-from respvirus.population import Population, populate
-from respvirus.resources import check_memory, choose_threads
+from respvirus.population import Population
+from respvirus.resources import check_memory, choose_threads, population_for
 from respvirus.results import Results
 from respvirus.scenario import MOST_DAYS, Scenario
 from respvirus.viruses import Virus
@@ -69,7 +69,7 @@ class CityModel(mesa.Model):
 
         if population is None:
             with self.stopwatch.phase("population"):
-                population = populate(self.city, setup.agents, threads=threads)
+                population = population_for(setup, threads)
         self.population = population
         self.people_per_agent = setup.people_per_agent(len(population))
         with self.stopwatch.phase("simulate"), announce_compilation("the fast engine"):

@@ -42,6 +42,15 @@ def output_path(arguments: Namespace) -> Path:
     return folder
 
 
+def add_executor(parser: ArgumentParser) -> None:
+    """The arguments of `open_executor`."""
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=whole_number(1), metavar="W", help="runs at a time (default: one for each core)"
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
 def add_scenario_changes(parser: ArgumentParser) -> None:
     count = whole_number(1)
     parser.add_argument(

@@ -1,0 +1,249 @@
+"""Many runs side by side: in this process, in worker processes, or on a Dask cluster."""
+
+import io
+import math
+import os
+import pickle
+import signal
+import site
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import psutil
+
+from respvirus.io import InputError
+from respvirus.machine import cores
+
+MOST_WORKERS = 1024
+ATTEMPTS = 4  # at a task whose worker dies
+PATIENCE = 15  # seconds, for a cluster to answer
+_INSTALLED = ("respvirus", "calibration", "dbn_learning", "scenarios")  # wherever this clone lies
+_LOST = "workers died again and again, most likely for want of memory. Use fewer workers, or fewer agents."
+_KEEPING = threading.RLock()  # a Dask worker may run tasks in several threads
+
+
+@dataclass
+class Worker:
+    """What a task may use where it runs."""
+
+    cores: int
+    kept: dict[str, Any] = field(default_factory=dict)
+
+    def keep[T](self, key: str, make: Callable[[], T]) -> T:
+        """Make a large thing once. The last two that were used stay for later tasks."""
+        with _KEEPING:
+            self.kept[key] = self.kept.pop(key) if key in self.kept else make()
+            for old in list(self.kept)[:-2]:
+                del self.kept[old]
+            return self.kept[key]
+
+    def call[T, R](self, function: Callable[[T], R], item: T) -> R:
+        token = WORKER.set(self)
+        try:
+            return function(item)
+        finally:
+            WORKER.reset(token)
+
+
+WORKER: ContextVar[Worker | None] = ContextVar("worker", default=None)  # None outside a task
+
+
+class Executor:
+    """Runs tasks in this process. Its subclasses run them elsewhere, with the same results."""
+
+    workers = 1
+
+    def __init__(self) -> None:
+        self._worker = WORKER.get() or Worker(cores())
+
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[int, R]]:
+        """Each item's position and `function(item)`, in the order in which they finish.
+
+        Only a few items are taken ahead of their results. A task's exception is raised here.
+        """
+        for index, item in enumerate(items):
+            yield index, self._worker.call(function, item)
+
+
+class _Pool(Executor):
+    def _submit(self, function: bytes, item: bytes, tasks: int) -> Future[bytes]:
+        raise NotImplementedError
+
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[int, R]]:
+        packed, waiting = _pack(function), enumerate(map(_pack, items))
+        tasks = len(items) if isinstance(items, Sized) else self.workers
+        running: dict[Future[bytes], tuple[int, bytes, int]] = {}
+        try:
+            while True:
+                for index, item in islice(waiting, 2 * self.workers - len(running)):
+                    running[self._submit(packed, item, tasks)] = index, item, 1
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    index, item, attempt = running.pop(future)
+                    if not isinstance(future.exception(), BrokenExecutor):
+                        yield index, pickle.loads(future.result())
+                    elif attempt < ATTEMPTS:
+                        running[self._submit(packed, item, tasks)] = index, item, attempt + 1
+                    else:
+                        raise InputError(_LOST)
+        finally:
+            self._abandon(running)
+
+    def _abandon(self, futures: Iterable[Future[bytes]]) -> None:
+        for future in futures:
+            future.cancel()
+
+
+class _Processes(_Pool):
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self._pool: Any = None
+
+    def _submit(self, function: bytes, item: bytes, tasks: int) -> Future[bytes]:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        if self._pool is None:
+            one = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+            self._pool = ProcessPoolExecutor(
+                self.workers, initializer=_serve, initargs=(os.getpid(),), env=one
+            )
+        try:
+            return self._pool.submit(_perform, function, item, max(cores() // min(self.workers, tasks), 1))
+        except BrokenExecutor:  # one death ends the whole pool
+            self.close()
+            return self._submit(function, item, tasks)
+
+    def _abandon(self, futures: Iterable[Future[bytes]]) -> None:
+        if futures:
+            self.close()
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+        self._pool = None
+
+
+class _Cluster(_Pool):
+    def __init__(self, client: Any) -> None:
+        self.workers = sum(client.nthreads().values())
+        self._pool = client.get_executor(pure=False)
+
+    def _submit(self, function: bytes, item: bytes, tasks: int) -> Future[bytes]:
+        return self._pool.submit(_perform, function, item, 1)
+
+
+@contextmanager
+def open_executor(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
+    """That many local workers, by default one for each core, or the Dask cluster at `scheduler`."""
+    if scheduler is not None:
+        if workers is not None:
+            raise InputError("workers: a cluster has its own. Give `workers` or `scheduler`, not both.")
+        with _connected(scheduler) as client:
+            yield _Cluster(client)
+        return
+    if workers is None:
+        workers = 1 if WORKER.get() else cores()
+    if not (isinstance(workers, int) and 1 <= workers <= MOST_WORKERS):
+        raise InputError(
+            f"workers: {workers!r} is not allowed. Give a whole number from 1 to {MOST_WORKERS}."
+        )
+    if workers == 1:
+        yield Executor()
+        return
+    processes = _Processes(workers)
+    try:
+        yield processes
+    finally:
+        processes.close()
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError(
+            'a cluster needs Dask. Install it with `uv sync --extra dask`, or `pip install ".[dask]"`.'
+        ) from None
+    try:
+        client = Client(address, timeout=PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"scheduler: cannot reach {address}: {error}. Give the address that `dask scheduler` prints."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE)
+        except TimeoutError:
+            raise InputError(f"scheduler: {address} has no workers. Run `dask worker {address}`.") from None
+        mine = version("respvirus")
+        for worker, theirs in client.run(version, "respvirus", on_error="return").items():
+            if theirs != mine:
+                raise InputError(f"scheduler: the worker {worker} lacks respvirus {mine}. Install it there.")
+        try:
+            yield client
+        except KilledWorker:  # Dask has already tried the task on other workers
+            raise InputError(_LOST) from None
+
+
+class _Packer(cloudpickle.Pickler):
+    """Sends users' own classes and functions whole, since a worker may not have their files."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType | ModuleType):
+            module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
+            if module and _is_users(module.__name__, getattr(module, "__file__", None)):
+                cloudpickle.register_pickle_by_value(module)
+        return super().reducer_override(value)
+
+
+@cache
+def _is_users(name: str, file: str | None) -> bool:
+    libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
+    return (
+        name.partition(".")[0] not in _INSTALLED
+        and str(file).endswith(".py")
+        and not any(map(Path(str(file)).is_relative_to, libraries))
+    )
+
+
+def _pack(value: Any) -> bytes:
+    with io.BytesIO() as file:
+        _Packer(file).dump(value)
+        return file.getvalue()
+
+
+_unpack_function = lru_cache(1)(pickle.loads)
+_kept: dict[str, Any] = {}  # in a worker's process
+
+
+def _perform(function: bytes, item: bytes, cores: int) -> bytes:
+    return _pack(Worker(cores, _kept).call(_unpack_function(function), pickle.loads(item)))
+
+
+def _serve(parent: int) -> None:
+    """Make this process a worker that ends with its parent, however that ends."""
+    from joblib.externals.loky import process_executor
+
+    def follow() -> None:
+        try:
+            psutil.Process(parent).wait()
+        finally:
+            os._exit(1)
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # it would take a larger city for a leak, and restart
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    threading.Thread(target=follow, daemon=True).start()
