@@ -1,0 +1,11 @@
+"""Fit the parameters to observed cases."""
+
+from argparse import ArgumentParser, Namespace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: Namespace) -> None:
+    raise NotImplementedError
