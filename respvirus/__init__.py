@@ -11,10 +11,13 @@ _NAMES = {
     "agents.person": "Person",
     "city": "City",
     "distributions": "Gamma LogNormal Normal",
+    "interventions": "BetterIsolation Closure Intervention ReducedTransmission RemoteWork SchoolClosure "
+    "Vaccination Warming",
     "introductions": "Introduction",
     "io": "InputError",
     "levers": "Modifier",
     "model": "CityModel",
+    "outcomes": "Outcomes",
     "parameters": "Parameters",
     "population": "populate",
     "results": "Results",

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from respvirus.ages import index_by_age
 from respvirus.io import InputError, suggest
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -36,6 +37,16 @@ def spelled(name: str, known: Iterable[str], what: str) -> str:
         if choice.casefold() == str(name).strip().casefold():
             return choice
     raise ValueError(f"unknown {what} '{name}'. {suggest(str(name), choices)}")
+
+
+def by_age(values: Any) -> Any:
+    """For a table by age ranges, which may leave gaps but not overlap, or one value for all ages."""
+    if not isinstance(values, Mapping):
+        return {"0+": values}
+    if not values:
+        raise ValueError('give a number, or one for each age range, such as { "65+" = 0.1 }.')
+    index_by_age(map(str, values), gaps=True)
+    return values
 
 
 def respelled[T](values: Mapping[str, T], known: Iterable[str], what: str) -> dict[str, T]:

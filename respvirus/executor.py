@@ -237,6 +237,7 @@ def _perform(function: bytes, item: bytes, cores: int) -> bytes:
 def _serve(parent: int) -> None:
     """Make this process a worker that ends with its parent, however that ends."""
     from joblib.externals.loky import process_executor
+    from tqdm import tqdm
 
     def follow() -> None:
         try:
@@ -245,5 +246,6 @@ def _serve(parent: int) -> None:
             os._exit(1)
 
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # it would take a larger city for a leak, and restart
+    tqdm.set_lock(threading.RLock())  # its own lock would outlive a killed worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=follow, daemon=True).start()

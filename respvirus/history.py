@@ -1,16 +1,21 @@
 """Counts of one run's events, in agents, kept day by day."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
+from respvirus.absences import CAUSES, ROLES, Absences
 from respvirus.ages import index_by_age
 from respvirus.city import City
 from respvirus.events import Events
 from respvirus.jit import kernel
-from respvirus.levers import LAST_DAY
+from respvirus.keys import name_key
+from respvirus.levers import LAST_DAY, Conditions, Levers
+from respvirus.outcomes import Outcomes, tally_severe
 from respvirus.population import Population
+from respvirus.viruses import Virus
 
 MEASURES = ("infections", "cases")
 INFECTIONS, CASES = range(2)
@@ -41,6 +46,19 @@ class Replicate:
     intervals: np.ndarray  # the sum of their generation times
     unfinished: np.ndarray  # whether any of those infected that day is still a carrier, by virus
     degrees: np.ndarray
+    lost: np.ndarray  # days, by day, setting, role and cause
+    severe: np.ndarray  # by day of infection, outcome, virus and the outcomes' age band
+    spent: np.ndarray  # by day and item
+    items: np.ndarray  # the names of what interventions spent, such as doses
+    isolation_changed: bool  # then its cases are not those of other runs
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        values = {field.name: arrays[field.name] for field in fields(cls)}
+        return cls(**{name: value if value.ndim else value.item() for name, value in values.items()})  # type: ignore[arg-type]
 
     def early_counts(self, virus: int) -> tuple[int, int] | None:
         """Secondary infections, and the infections that caused them, in a virus's early phase.
@@ -64,24 +82,61 @@ class Replicate:
 
 
 class History:
-    def __init__(self, city: City, population: Population, viruses: int) -> None:
-        self._population = population
+    def __init__(
+        self,
+        city: City,
+        population: Population,
+        viruses: Sequence[Virus],
+        outcomes: Outcomes | None,
+        seed: int,
+    ) -> None:
+        self._city, self._population, self._viruses, self._outcomes = city, population, viruses, outcomes
+        self.seed = seed
         self._stratum, groups, _ = strata(city)
         self._district = population.district_of(np.arange(0, len(population), 1 << _CELL))
-        self._shape = len(MEASURES), population.district_starts.size - 1, viruses, groups.size
+        self._shape = len(MEASURES), population.district_starts.size - 1, len(viruses), groups.size
         self._places = len(city.settings) + 2
         self.counts: list[np.ndarray] = []
         self._by_place: list[np.ndarray] = []
         self._degrees: list[float] = []
-        self._offspring = np.zeros((LAST_DAY, viruses, 2), np.int64)
+        self._offspring = np.zeros((LAST_DAY, len(viruses), 2), np.int64)
+        self.absences = Absences(population, len(city.settings))
+        self._lost: list[np.ndarray] = []
+        self.severe: list[np.ndarray] = []
+        self._band = index_by_age(outcomes.bands if outcomes else ["0+"])
+        self._spent: dict[str, np.ndarray] = {}
+        self._isolation_changed = False
+        self.retabulate()
 
-    def add(self, parts: Sequence[Events], degrees: float) -> None:
+    def retabulate(self) -> None:
+        """Follow a change in a virus."""
+        none = np.zeros((0, len(self._viruses), self._band.size))
+        self._risks = self._outcomes.given_symptoms(self._viruses) if self._outcomes else none
+
+    def spend(self, item: str, amount: float) -> None:
+        """On the next day."""
+        if item not in self._spent:
+            self._spent[item] = np.zeros(LAST_DAY)
+        self._spent[item][len(self.counts)] += amount
+
+    def add(self, parts: Sequence[Events], today: Conditions, levers: Levers) -> None:
+        day = len(self.counts)
+        due = np.array([self._city.is_open(name, today.date) for name in self._city.settings], bool)
+        is_open = np.array(list(today.open.values()), bool)
+        self._lost.append(self.absences.lost(day, due, is_open, levers.closed_until))
+        self.absences.enter(parts, day)
+        self.severe.append(np.zeros(self._severe_shape, np.int32))
+        if self._outcomes:
+            keys = np.array([name_key(self.seed, "severity", virus.name, day) for virus in self._viruses])
+            for infections, _ in parts:
+                tally_severe(infections, keys, self._risks, levers.factors, self._band, self.severe[-1])
+        self._isolation_changed |= levers.changes_isolation
         counts, by_place = np.zeros(self._shape, np.int32), np.zeros((self._shape[2], self._places), np.int32)
         starts = self._population.district_starts
         for part in parts:
             _tally(
                 *part,
-                len(self.counts),
+                day,
                 self._stratum,
                 self._district,
                 starts,
@@ -91,7 +146,23 @@ class History:
             )
         self.counts.append(counts)
         self._by_place.append(by_place)
-        self._degrees.append(degrees)
+        self._degrees.append(today.degrees)
+
+    def restore(self, past: Replicate) -> None:
+        self.counts, self._by_place, self._degrees = (
+            list(past.counts),
+            list(past.by_place),
+            list(past.degrees),
+        )
+        self._lost, self.severe = list(past.lost), list(past.severe)
+        self._offspring[: len(past.counts)] = np.stack([past.secondary, past.intervals], axis=2)
+        for item, column in zip(past.items.tolist(), past.spent.T, strict=True):
+            self._spent[item] = np.pad(column, (0, LAST_DAY - column.size))
+        self._isolation_changed = past.isolation_changed
+
+    @property
+    def _severe_shape(self) -> tuple[int, ...]:
+        return *self._risks.shape[:2], self._band.max() + 1
 
     def finish(self, number: int, carriers: np.ndarray) -> Replicate:
         days, (_, districts, viruses, bands) = len(self.counts), self._shape
@@ -113,6 +184,11 @@ class History:
             self._offspring[:days, :, 1].copy(),
             unfinished,
             np.array(self._degrees),
+            np.array(self._lost, np.int32).reshape(days, len(self._city.settings), len(ROLES), len(CAUSES)),
+            np.array(self.severe, np.int32).reshape(days, *self._severe_shape),
+            np.array([column[:days] for column in self._spent.values()]).reshape(len(self._spent), days).T,
+            np.array(list(self._spent), str),
+            self._isolation_changed,
         )
 
 

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class Modifier:
     attendance: float = 1.0
     # On the first day, the second, and so on; the last value holds. At strength s, a factor f acts
     # as 1 − s × (1 − f).
-    strength: Sequence[float] = field(default=(1.0,), repr=False)
+    strength: Sequence[float] | np.ndarray = field(default=(1.0,), repr=False)
 
 
 EFFECTS = tuple(effect.name for effect in fields(Modifier) if effect.name != "strength")
@@ -99,12 +100,15 @@ class Levers:
         self.closed_until = np.full(groups + 1, -1, np.int16)  # the last entry is for people in no group
         self.factors = np.ones((1, len(viruses), len(EFFECTS)))  # by profile, virus and effect
         self._viruses = list(viruses)
-        # One row for each application of a modifier. The first row is none.
+        # One row for each handle. The first is no modifier.
         self._values = np.ones((1, len(viruses), len(EFFECTS)))
         self._first_day = np.zeros(1, np.int64)
         self._strength_at = np.zeros((1, 2), np.int64)  # its first and last place in `_strengths`
         self._strengths = np.zeros(1)
-        self._rows = np.zeros((1, 0), np.int64)  # the applications of each profile, padded with zeros
+        self._curves: dict[bytes, tuple[int, int]] = {}  # the same places, so that each is stored once
+        self._profiles: dict[tuple[int, ...], int] = {(): 0}  # by their handles, in order
+        self._rows = np.zeros((1, 0), np.int64)  # the handles of each profile, padded with zeros
+        self._due: dict[int, dict[int, list[np.ndarray]]] = {}  # people by day and handle; negative to leave
         self._settled_on = -1  # the last day on which a factor changes
 
     def close(self, groups: Any, days: int) -> None:
@@ -119,9 +123,85 @@ class Levers:
         """Whether these groups, or each group, will be under a closure on the next day."""
         return self.closed_until[groups] >= self.day
 
-    def apply(self, modifier: Modifier, people: Any) -> int:
-        """Modify these people from the next day on. Returns a handle for `lift`."""
+    def apply(self, modifier: Modifier | int, people: Any, *, delay: int = 0, days: Any = None) -> int:
+        """Modify these people from the next day, or `delay` days later. Returns a handle for `lift`.
+
+        `days` limits it, with one number or one for each person. A handle in place of the modifier adds
+        people to those who have it, at its present strength.
+        """
         people = numbers(people, self.profile.size, "people")
+        if not isinstance(delay, int | np.integer) or delay < 0:
+            raise InputError(f"apply: delay: {delay!r} is not a whole number of days, 0 or more.")
+        if days is not None:
+            days = np.asarray(days, float)
+            if days.shape not in ((), people.shape) or not ((days >= 1) & (days == np.floor(days))).all():
+                raise InputError("apply: days: give a whole number of 1 or more, or one for each person.")
+        first_day = self.day + int(delay)
+        handle = (
+            self._define(modifier, first_day) if isinstance(modifier, Modifier) else self._known(modifier)
+        )
+        if delay:
+            self._plan(first_day, handle, people.astype(np.int32))
+        else:
+            self._move(handle, people)
+        if days is not None:
+            self._plan_each(np.minimum(first_day + days, LAST_DAY).astype(np.int16), -handle, people)
+        return handle
+
+    def lift(self, handle: int) -> None:
+        """End a modifier from the next day on."""
+        self._values[self._known(handle)] = 1
+        self._settled_on = max(self._settled_on, self.day)
+
+    def refresh(self) -> None:
+        """Bring profiles and `factors` up to the day."""
+        for handle, parts in sorted(self._due.pop(self.day, {}).items()):
+            self._move(handle, np.concatenate(parts))
+        if self.day <= self._settled_on:
+            first, last = self._strength_at.T
+            strength = self._strengths[np.clip(first + self.day - self._first_day, first, last)]
+            each = 1 - strength[:, None, None] * (1 - self._values)
+            self.factors = np.ones((len(self._rows), *each.shape[1:]))
+            for handles in self._rows.T:
+                self.factors *= each[handles]
+
+    @property
+    def changes_isolation(self) -> bool:
+        return bool((self._values[:, :, ISOLATION] != 1).any())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All the state, for a saved run."""
+        due = [(day, h, part) for day, moves in self._due.items() for h in moves for part in moves[h]]
+        return {
+            "profile": self.profile,
+            "closed_until": self.closed_until,
+            **{effect: self._values[:, :, column] for column, effect in enumerate(EFFECTS)},
+            "first_day": self._first_day,
+            "strength_at": self._strength_at,
+            "strengths": self._strengths,
+            "handles": self._rows,
+            "due": np.array([(day, handle, part.size) for day, handle, part in due], np.int64).reshape(-1, 3),
+            "due_people": np.concatenate([np.zeros(0, np.int32), *(part for _, _, part in due)]),
+        }
+
+    def restore(self, arrays: Mapping[str, np.ndarray], day: int) -> None:
+        self.day = day
+        self.profile[:], self.closed_until[:] = arrays["profile"], arrays["closed_until"]
+        self._values = np.stack([arrays[effect] for effect in EFFECTS], axis=2)
+        self._first_day, self._strength_at = arrays["first_day"], arrays["strength_at"]
+        self._strengths, self._rows = arrays["strengths"], arrays["handles"]
+        self._profiles = {tuple(filter(None, row)): i for i, row in enumerate(self._rows.tolist())}
+        parts = np.split(arrays["due_people"], np.cumsum(arrays["due"][:, 2]))
+        for (when, handle, _), people in zip(arrays["due"].tolist(), parts, strict=False):
+            self._plan(when, handle, people)
+        self._settled_on = max(day, (self._first_day + np.diff(self._strength_at).ravel()).max())
+
+    def _known(self, handle: Any) -> int:
+        if not (isinstance(handle, int | np.integer) and 0 < handle < self._first_day.size):
+            raise InputError(f"{handle!r:.60} is not a handle that `apply` returned.")
+        return int(handle)
+
+    def _define(self, modifier: Modifier, first_day: int) -> int:
         values = np.ones((1, *self._values.shape[1:]))
         for column, effect in enumerate(EFFECTS):
             given = getattr(modifier, effect)
@@ -135,41 +215,43 @@ class Levers:
         if strength.ndim != 1 or not strength.size or not ((strength >= 0) & (strength <= 1)).all():
             raise InputError("Modifier: strength: give one or more numbers from 0 to 1.")
 
-        handle = self._first_day.size
+        if (curve := strength.tobytes()) not in self._curves:
+            self._curves[curve] = self._strengths.size, self._strengths.size + strength.size - 1
+            self._strengths = np.append(self._strengths, strength)
+        self._strength_at = np.vstack([self._strength_at, self._curves[curve]])
         self._values = np.concatenate([self._values, values])
-        self._first_day = np.append(self._first_day, self.day)
-        places = self._strengths.size, self._strengths.size + strength.size - 1
-        self._strength_at = np.vstack([self._strength_at, places])
-        self._strengths = np.append(self._strengths, strength)
-        self._settled_on = max(self._settled_on, self.day + strength.size - 1)
+        self._first_day = np.append(self._first_day, first_day)
+        self._settled_on = max(self._settled_on, first_day + strength.size - 1)
+        return self._first_day.size - 1
 
+    def _plan(self, day: int, handle: int, people: np.ndarray) -> None:
+        self._due.setdefault(day, {}).setdefault(handle, []).append(people)
+
+    def _plan_each(self, days: np.ndarray, handle: int, people: np.ndarray) -> None:
+        days = np.broadcast_to(days, people.shape)
+        order = np.argsort(days, kind="stable")
+        days, people = days[order], people[order].astype(np.int32)
+        starts = np.flatnonzero(np.diff(days, prepend=-1)).tolist()
+        for day, (start, stop) in zip(days[starts].tolist(), pairwise([*starts, days.size]), strict=True):
+            self._plan(day, handle, people[start:stop])
+
+    def _move(self, handle: int, people: np.ndarray) -> None:
+        """Give these people a modifier, or for a negative handle take it from them."""
         before = self.profile[people]
-        present = np.bincount(before, minlength=len(self._rows)) > 0
-        rows = self._rows[present]
-        if rows.all(axis=1).any():  # some profile has no free place
-            self._rows, rows = (np.pad(table, ((0, 0), (0, 1))) for table in (self._rows, rows))
-        if rows.size:
-            rows[np.arange(len(rows)), np.count_nonzero(rows, axis=1)] = handle
-        self.profile[people] = (len(self._rows) - 1 + np.cumsum(present))[before]
-        self._rows = np.concatenate([self._rows, rows])
-        return handle
-
-    def lift(self, handle: int) -> None:
-        """End a modifier from the next day on."""
-        if not 0 < handle < self._first_day.size:
-            raise InputError(f"lift: {handle!r} is not a handle that `apply` returned.")
-        self._values[handle] = 1
-        self._settled_on = max(self._settled_on, self.day)
-
-    def refresh(self) -> None:
-        """Bring `factors` up to the day."""
-        if self.day <= self._settled_on:
-            first, last = self._strength_at.T
-            strength = self._strengths[np.minimum(first + self.day - self._first_day, last)]
-            each = 1 - strength[:, None, None] * (1 - self._values)
-            self.factors = np.ones((len(self._rows), *each.shape[1:]))
-            for applications in self._rows.T:
-                self.factors *= each[applications]
+        after, new = np.zeros(len(self._rows), np.int32), []
+        present = np.flatnonzero(np.bincount(before))
+        for profile, row in zip(present.tolist(), self._rows[present].tolist(), strict=True):
+            handles = tuple(sorted(h for h in {*row, handle} if h > 0 and h != -handle))
+            if handles not in self._profiles:
+                self._profiles[handles] = len(self._profiles)
+                new.append(handles)
+            after[profile] = self._profiles[handles]
+        self.profile[people] = after[before]
+        if new:
+            width = max(self._rows.shape[1], *map(len, new))
+            old = np.pad(self._rows, ((0, 0), (0, width - self._rows.shape[1])))
+            self._rows = np.vstack([old, [row + (0,) * (width - len(row)) for row in new]])
+            self._settled_on = max(self._settled_on, self.day)
 
 
 def numbers(selection: Any, count: int, what: str) -> np.ndarray:

@@ -15,7 +15,9 @@ from respvirus.city import HOME
 from respvirus.definitions import blaming, spelled
 from respvirus.events import Day, Events
 from respvirus.fast.engine import FastEngine
-from respvirus.history import CASES, INFECTIONS, History
+from respvirus.history import CASES, INFECTIONS, MEASURES, History, strata
+from respvirus.interventions import Intervention
+from respvirus.interventions.schedule import Schedule
 from respvirus.io import InputError
 from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
@@ -24,7 +26,7 @@ from respvirus.levers import Conditions, Named, numbers
 from respvirus.parameters import Parameters
 from respvirus.population import Population
 from respvirus.resources import check_memory, choose_threads, population_for
-from respvirus.results import Results
+from respvirus.results import TAKEN_NAMES, Results
 from respvirus.scenario import MOST_DAYS, Scenario
 from respvirus.viruses import Virus
 from respvirus.viruses.checks import check_viruses, checked
@@ -34,7 +36,7 @@ class CityModel(mesa.Model):
     """One replicate of a scenario.
 
     `changes` replace the scenario's keys, and `rng` is Mesa's name for its seed. Between two steps you may
-    change `parameters`, a virus's constants, `today` and `levers`.
+    change `parameters`, a virus's constants, `interventions`, `today` and `levers`.
     """
 
     def __init__(
@@ -61,6 +63,8 @@ class CityModel(mesa.Model):
             self.viruses[name].reproduction_number, self.viruses[name].transmissibility = None, value
         self._parameters = setup.parameters.resolved(self._viruses, self.city.parameter_age_groups)
         self._revisions = [virus.revision for virus in self._viruses]
+        self.interventions: list[Intervention] = list(setup.interventions)
+        self.schedule = Schedule()
         self.day = 0  # days simulated so far
         self.events: list[Events] = []  # of the last of them
         self._today: Conditions | None = None
@@ -73,9 +77,10 @@ class CityModel(mesa.Model):
         self.population = population
         self.people_per_agent = setup.people_per_agent(len(population))
         with self.stopwatch.phase("simulate"), announce_compilation("the fast engine"):
-            self.history = History(self.city, population, len(self._viruses))
+            self.history = History(self.city, population, self._viruses, setup.outcomes, self.seed)
             fast = FastEngine(self.city, population, self._viruses, self.seed, workers)
             self.events = fast.start(setup.last_season)
+            self.history.absences.enter(self.events, -1)
             self.levers = fast.levers
             self.engine: FastEngine | MesaEngine = fast
             if setup.engine == "mesa":
@@ -97,9 +102,10 @@ class CityModel(mesa.Model):
         with self.stopwatch.phase("simulate"):
             for introduction in self.setup.introductions:
                 introduction.act(self)
+            self.schedule.act(self)
             self._follow_changes()
             self.events = self.engine.step(self._describe_today())
-            self.history.add(self.events, self.today.degrees)
+            self.history.add(self.events, self.today, self.levers)
             self.day = self.levers.day = self.day + 1
             self._today, self._introduced = None, self._introduced[:0]
             self.running = self.day < self.setup.days
@@ -112,7 +118,7 @@ class CityModel(mesa.Model):
 
     def close(self) -> None:
         """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
-        del self.engine, self.levers
+        del self.engine, self.levers, self.schedule, self.history.absences
 
     @property
     def today(self) -> Conditions:
@@ -155,6 +161,43 @@ class CityModel(mesa.Model):
     def carrying(self) -> dict[str, float]:
         """How many of the city's people carry each virus."""
         return dict(zip(self.viruses, (self.engine.carrying() * self.people_per_agent).tolist(), strict=True))
+
+    def recent(
+        self, measure: str = "cases", days: int = 1, *, virus: str | None = None, age_group: str | None = None
+    ) -> float:
+        """The city's infections, cases, reported cases, admissions or deaths in the last `days` days."""
+        history, outcomes = self.history, self.setup.outcomes
+        severe = outcomes.measures if outcomes else []
+        with blaming("recent"):
+            measure = spelled(measure, [*MEASURES, "reported", *severe], "measure")
+            if not isinstance(days, int | np.integer) or days < 1:
+                raise ValueError(f"{days!r} is not a whole number of days, 1 or more.")
+            if outcomes and measure in severe:
+                counts = [day[severe.index(measure)] for day in history.severe[-days:]]
+                labels, groups = list(outcomes.bands), np.arange(len(outcomes.bands))
+            else:
+                index = INFECTIONS if measure == "infections" else CASES
+                counts = [day[index].sum(axis=0) for day in history.counts[-days:]]
+                labels, groups = list(self.city.age_groups), strata(self.city)[1]
+            total = sum(counts, np.zeros((len(self._viruses), groups.size)))
+            if measure == "reported":
+                total *= self.setup.reporting_by_stratum
+            if age_group is not None:
+                total = total[:, groups == labels.index(spelled(age_group, labels, "age group"))]
+            if virus is not None:
+                total = total[list(self.viruses).index(spelled(virus, self.viruses, "virus"))]
+        return float(total.sum() * self.people_per_agent)
+
+    def isolated(self) -> np.ndarray:
+        """For each group, how many of its pupils or workers were at home ill on the last day."""
+        return self.history.absences.isolated()
+
+    def spend(self, item: str, amount: float) -> None:
+        """Add to the next day's costs, such as doses or tests. Count agents: results scale it to the city."""
+        with blaming("spend", item):
+            if not (isinstance(item, str) and item.isidentifier()) or item in TAKEN_NAMES:
+                raise ValueError("this cannot name a column of the costs. Give one word, such as tests.")
+            self.history.spend(item, checked(amount))
 
     def is_free(self, people: Any) -> np.ndarray:
         """Whether each could be infected on the next day: neither carrier nor resistant, nor about to be."""
@@ -201,6 +244,7 @@ class CityModel(mesa.Model):
                         "reproduction_number is met before a run. Change `transmissibility` instead."
                     )
                 check_viruses(self._viruses)
+                self.history.retabulate()
                 self.engine.retabulate()
             self._revisions = revisions
 

@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from respvirus.absences import CARE, CAUSES, ROLES
 from respvirus.city import HOME, UNKNOWN
 from respvirus.definitions import blaming, spelled
 from respvirus.history import CASES, INFECTIONS, MEASURES, Replicate, strata
+from respvirus.io import InputError
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.tables import write_table
 from respvirus.scenario import Scenario
 
 DIMENSIONS = ("district", "age_group", "virus")
+DAYS_LOST = ("school_days_lost", "work_days_lost", "carer_days_lost")
+TAKEN_NAMES = ("scenario", "parameter_set", "replicate", *DAYS_LOST)
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,15 +55,52 @@ class Results:
 
     def weekly(self, by: str | Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
         """The same in weeks of seven days from the start. Days past the last full week fall in none."""
-        weeks = self.days // 7
-        time = {"week": np.arange(1, weeks + 1), "week_start": self._days()["date"][: 7 * weeks : 7]}
-        return self._counts(
-            by, time, lambda counts: counts[: 7 * weeks].reshape(weeks, 7, *counts.shape[1:]).sum(1)
-        )
+        return self._counts(by, self._weeks(), in_weeks)
 
     def totals(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """The same over all days."""
         return self._counts(by, {}, lambda counts: counts.sum(0, keepdims=True))
+
+    def outcomes(
+        self, by: str | Sequence[str] = ("age_group", "virus"), *, weekly: bool = False
+    ) -> pd.DataFrame:
+        """Admissions and deaths in the outcomes' own age bands, over all days or by week of infection."""
+        if (outcomes := self.scenario.outcomes) is None:
+            raise InputError("the scenario gives no risks of admission or death. Add `outcomes` to it.")
+        labels = {"age_group": outcomes.bands, "virus": self.labels["virus"]}
+        by = _dimensions(by, list(labels))
+        summed = tuple(axis for axis, name in ((3, "virus"), (4, "age_group")) if name not in by)
+        counts = np.array([in_weeks(r.severe) if weekly else r.severe.sum(0)[None] for r in self.replicates])
+        counts = counts.sum(summed, keepdims=True).swapaxes(-1, -2) * self.people_per_agent
+        values = {name: counts[:, :, index] for index, name in enumerate(outcomes.measures)}
+        return self._table(self._weeks() if weekly else {}, {name: labels[name] for name in by}, values)
+
+    def absences(self) -> pd.DataFrame:
+        """Days lost over all days, by setting, role and cause. Only days on which a setting opens count."""
+        labels = {"setting": list(self.scenario.city.settings), "role": ROLES, "cause": CAUSES}
+        days = np.array([r.lost.sum(0) for r in self.replicates]) * self.people_per_agent
+        return self._table({}, labels, {"days": days})
+
+    def costs(self) -> pd.DataFrame:
+        """Days lost, doses given, and whatever else interventions spent, over all days.
+
+        School days are those of all pupils and students, and work days those of workers and teachers, lost to
+        illness or closure. Carers' days are those lost to a sick child.
+        """
+        rows = [self.costs_of(replicate) for replicate in self.replicates]
+        items = dict.fromkeys(item for row in rows for item in row)
+        return self._table({}, {}, {item: np.array([row.get(item, 0) for row in rows]) for item in items})
+
+    def costs_of(self, replicate: Replicate) -> dict[str, float]:
+        pupils = np.zeros((len(self.scenario.city.settings), len(ROLES)), bool)
+        pupils[:, 0] = [bool(setting.institutions) for setting in self.scenario.city.settings.values()]
+        lost = replicate.lost.sum(0)
+        own = lost.sum(axis=2) - lost[:, :, CARE]
+        costs = dict(
+            zip(DAYS_LOST, (own[pupils].sum(), own[~pupils].sum(), lost[:, :, CARE].sum()), strict=True)
+        )
+        costs |= {"doses": 0} | dict(zip(replicate.items.tolist(), replicate.spent.sum(0), strict=True))
+        return {item: float(amount * self.people_per_agent) for item, amount in costs.items()}
 
     def by_setting(self) -> pd.DataFrame:
         """Infections over all days, by virus and by where they happened."""
@@ -152,6 +193,10 @@ class Results:
             "date": (np.datetime64(self.scenario.city.start) + days).astype("datetime64[s]"),
         }
 
+    def _weeks(self) -> dict[str, np.ndarray]:
+        weeks = self.days // 7
+        return {"week": np.arange(1, weeks + 1), "week_start": self._days()["date"][: 7 * weeks : 7]}
+
     def _membership(self) -> np.ndarray:
         """Of each stratum in each of the results' age groups."""
         city = self.scenario.city
@@ -166,7 +211,7 @@ class Results:
         by = _dimensions(by, DIMENSIONS)
         summed = tuple(axis for axis, name in ((2, "district"), (3, "virus")) if name not in by)
         counts = np.array([over_time(r.counts.sum(summed, keepdims=True)) for r in self.replicates])
-        reporting = np.array(list(self.scenario.reporting.values()))[strata(self.scenario.city)[2]]
+        reporting = self.scenario.reporting_by_stratum
         values = {name: counts[:, :, index] for index, name in enumerate(MEASURES)}
         values["reported"] = counts[:, :, CASES] * (reporting if (reporting != 1).any() else 1)
         groups = self._membership() if "age_group" in by else np.ones((reporting.size, 1), np.int64)
@@ -197,6 +242,11 @@ class Results:
                 **{name: value.ravel() for name, value in values.items()},
             }
         )
+
+
+def in_weeks(daily: np.ndarray) -> np.ndarray:
+    weeks = len(daily) // 7
+    return daily[: 7 * weeks].reshape(weeks, 7, *daily.shape[1:]).sum(1)
 
 
 def _dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:

@@ -15,8 +15,11 @@ from pydantic import BeforeValidator, Field
 from respvirus.agents.classes import choose_classes
 from respvirus.city import City
 from respvirus.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
+from respvirus.history import strata
+from respvirus.interventions import Intervention, catalogue
 from respvirus.introductions import Introduction
 from respvirus.last_season import infection_chances
+from respvirus.outcomes import Outcomes
 from respvirus.parameters import Parameters
 from respvirus.plugins import class_reference, load_class
 from respvirus.viruses import Virus
@@ -45,6 +48,8 @@ class Scenario:
     parameters: Parameters
     viruses: tuple[Virus, ...]  # before `parameters` apply; each model works on its own copies
     introductions: tuple[Introduction, ...]
+    interventions: tuple[Intervention, ...]
+    outcomes: Outcomes | None  # risks of admission and death
     classes: tuple[type, ...]  # subclasses of Person and of the collectives
     days: int
     agents: int | None  # a sample of the city; everyone if None
@@ -64,6 +69,8 @@ class Scenario:
         viruses: Sequence[VirusLike] = (SEASONAL,),
         virus: Mapping[str, Mapping[str, Any]] | None = None,
         introductions: Sequence[Introduction | Mapping[str, Any]] = (),
+        interventions: Sequence[Intervention | Mapping[str, Any]] = (),
+        outcomes: Outcomes | str | Path | Mapping[str, Any] | None = None,
         classes: Sequence[type | str] = (),
         days: int = 365,
         agents: int | None = None,
@@ -96,6 +103,10 @@ class Scenario:
                     define(gathered, virus_name, table, folder)
             with blaming("introductions"):
                 values["introductions"] = tuple(map(Introduction.model_validate, _listed(introductions)))
+            with blaming("interventions"):
+                values["interventions"] = tuple(catalogue.parse(e, folder) for e in _listed(interventions))
+            with blaming("outcomes"):
+                values["outcomes"] = None if outcomes is None else Outcomes.load(outcomes, folder=folder)
             with blaming("classes"):
                 values["classes"] = tuple(
                     load_class(entry, object, folder) if isinstance(entry, str) else entry
@@ -134,6 +145,10 @@ class Scenario:
         """Given the number that were built, which can fall short by a few whom no household fits."""
         return self.city.people / agents if self.sample_size < self.city.people else 1
 
+    @property
+    def reporting_by_stratum(self) -> np.ndarray:
+        return np.array(list(self.reporting.values()))[strata(self.city)[2]]
+
     def date(self, day: int) -> dt.date:
         return self.city.start + dt.timedelta(day)
 
@@ -161,6 +176,8 @@ class Scenario:
             "viruses": [],
             "virus": {virus.name: describe(virus) for virus in self.new_viruses()},
             "introductions": [entry.model_dump(exclude_none=True) for entry in self.introductions],
+            "interventions": list(map(catalogue.describe, self.interventions)),
+            "outcomes": self.outcomes and self.outcomes.model_dump(exclude_none=True),
             "classes": [class_reference(entry) for entry in self.classes],
             "city": self.city.model_dump(exclude_none=True),
         }
@@ -192,15 +209,25 @@ class Scenario:
             with blaming("introductions"):
                 spelled(entry.virus, (virus.name for virus in viruses), "virus")
                 self._check_introduction(entry)
+        for intervention in self.interventions:
+            with blaming("interventions", catalogue.type_name(intervention)):
+                self._check_date(intervention.start or min(intervention.end or city.start, city.start), "it")
+                intervention.check(self)
+        if self.outcomes:
+            with blaming("outcomes"):
+                self.outcomes.given_symptoms(viruses)
         with blaming("classes"):
             choose_classes(self.classes, city, self.engine)
 
-    def _check_introduction(self, entry: Introduction) -> None:
-        if not self.city.start <= entry.date < self.date(self.days):
+    def _check_date(self, date: dt.date, keys: str) -> None:
+        if not self.city.start <= date < self.date(self.days):
             raise ValueError(
-                f"{entry.date} is outside the run, {self.city.start} to {self.date(self.days - 1)}. "
-                "Change `date` or `days`."
+                f"{date} is outside the run, {self.city.start} to {self.date(self.days - 1)}. "
+                f"Change {keys} or `days`."
             )
+
+    def _check_introduction(self, entry: Introduction) -> None:
+        self._check_date(entry.date, "`date`")
         if max(entry.people, entry.per_day) > self.city.people:
             raise ValueError(
                 f"the city has only {self.city.people:,} people. Introduce {entry.virus} in fewer."
@@ -225,7 +252,7 @@ def _changed(changes: Mapping[str, Any]) -> dict[str, Any]:
     """Files that a caller names are relative to the working folder, not to the scenario's file."""
     with blaming():
         changes = respelled(changes, [*_KEYS, "virus"], "key")
-    loaders: dict[str, Any] = {"city": City.load, "parameters": Parameters.load}
+    loaders: dict[str, Any] = {"city": City.load, "parameters": Parameters.load, "outcomes": Outcomes.load}
     return {
         key: loaders[key](value) if key in loaders and isinstance(value, str | Path | Mapping) else value
         for key, value in changes.items()

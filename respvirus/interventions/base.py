@@ -1,0 +1,58 @@
+"""The class that every intervention extends."""
+
+import datetime as dt
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from respvirus.city.definition import Date
+from respvirus.definitions import Definition
+from respvirus.io import InputError
+
+if TYPE_CHECKING:
+    from respvirus.model import CityModel
+    from respvirus.scenario import Scenario
+
+
+class Intervention(Definition):
+    """Subclass this, declare the settings as annotated attributes, and override `act`.
+
+    Settings never change. What does belongs in `memory`, which is each run's own and is saved with it.
+    """
+
+    start: Date | None = Field(None, description="The first day in force")
+    end: Date | None = Field(None, description="The last day in force")
+
+    _memory: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def check(self, scenario: "Scenario") -> None:
+        """Raise a ValueError, before any long work, if the settings do not suit the scenario."""
+
+    def begin(self, model: "CityModel") -> None:
+        """Called once, before `act` on the first day in force."""
+
+    def act(self, model: "CityModel") -> None:
+        """Called before each day in force."""
+
+    def finish(self, model: "CityModel") -> None:
+        """Called once, before the day after `end`, or after removal from `model.interventions`."""
+
+    @property
+    def memory(self) -> dict[str, Any]:
+        """To be saved, it may hold numpy arrays and whatever JSON can."""
+        return self._memory
+
+    def in_force(self, date: dt.date) -> bool:
+        return (self.start or date) <= date <= (self.end or date)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise InputError(
+            f"{type(self).__name__}: cannot set `{name}`. Keep what changes during a run in `self.memory`, "
+            "and get other settings with `replace`."
+        )
+
+    @model_validator(mode="after")
+    def _dates_in_order(self) -> Self:
+        if self.start and self.end and self.end < self.start:
+            raise ValueError(f"end: {self.end} is before the start, {self.start}. Change one of them.")
+        return self

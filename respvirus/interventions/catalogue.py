@@ -1,0 +1,60 @@
+"""Interventions as a scenario names and records them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from respvirus.definitions import blaming, spelled
+from respvirus.interventions.base import Intervention
+from respvirus.interventions.everyday import (
+    BetterIsolation,
+    Closure,
+    ReducedTransmission,
+    RemoteWork,
+    Warming,
+)
+from respvirus.interventions.school_closure import SchoolClosure
+from respvirus.interventions.vaccination import Vaccination
+from respvirus.plugins import class_reference, load_class
+
+BUILT_IN: dict[str, type[Intervention]] = {
+    "school_closure": SchoolClosure,
+    "closure": Closure,
+    "vaccination": Vaccination,
+    "reduced_transmission": ReducedTransmission,
+    "remote_work": RemoteWork,
+    "better_isolation": BetterIsolation,
+    "warming": Warming,
+}
+
+
+def parse(entry: Any, folder: Path = Path()) -> Intervention:
+    """An intervention, or a table with its `type` and settings."""
+    if isinstance(entry, Mapping):
+        settings = {key: value for key, value in entry.items() if str(key).casefold() != "type"}
+        if len(settings) != len(entry) - 1:
+            raise ValueError(f"give one `type`: {', '.join(BUILT_IN)} or module:Class.")
+        name = next(str(value) for key, value in entry.items() if key not in settings)
+        if ":" in name:
+            kind = load_class(name, Intervention, folder)
+        else:
+            kind = BUILT_IN[spelled(name, BUILT_IN, "type")]
+        with blaming(name):
+            entry = kind.model_validate(settings)
+    if not isinstance(entry, Intervention):
+        raise ValueError(
+            f"{entry!r:.60} is not an intervention. Give a table, or an instance such as Warming(degrees=2)."
+        )
+    if type(entry).act is Intervention.act and type(entry).begin is Intervention.begin:
+        raise ValueError(f"{type(entry).__name__} does nothing. Give it a method `act(self, model)`.")
+    return entry
+
+
+def type_name(entry: Intervention) -> str:
+    """As in a scenario file."""
+    names = (name for name, kind in BUILT_IN.items() if kind is type(entry))
+    return next(names, class_reference(type(entry)))
+
+
+def describe(entry: Intervention) -> dict[str, Any]:
+    return {"type": type_name(entry), **entry.model_dump(mode="json", exclude_none=True, fallback=repr)}

@@ -1,0 +1,93 @@
+"""Interventions that change the same thing on each day in force."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from respvirus.ages import age_range
+from respvirus.city import HOME
+from respvirus.city.tables import AgeLabel
+from respvirus.definitions import Chance, NonNegative, Number, blaming, spelled
+from respvirus.interventions.base import Intervention
+from respvirus.interventions.choosing import keenest
+from respvirus.keys import name_key
+from respvirus.levers import Modifier
+
+if TYPE_CHECKING:
+    from respvirus.model import CityModel
+    from respvirus.scenario import Scenario
+
+
+def setting_number(name: str, scenario: "Scenario") -> int:
+    with blaming("setting"):
+        return list(scenario.city.settings).index(spelled(name, scenario.city.settings, "setting"))
+
+
+class Warming(Intervention):
+    """Every day is warmer."""
+
+    degrees: Annotated[Number, Field(ge=-50, le=50, description="Added to each day, in °C")]
+
+    def act(self, model: "CityModel") -> None:
+        model.today.degrees += self.degrees
+
+
+class Closure(Intervention):
+    """A whole setting is closed."""
+
+    setting: str
+
+    def check(self, scenario: "Scenario") -> None:
+        setting_number(self.setting, scenario)
+
+    def act(self, model: "CityModel") -> None:
+        model.today.open[self.setting] = False
+
+
+class ReducedTransmission(Intervention):
+    """Contacts in a setting, or at home, transmit less: masks, ventilation or hygiene."""
+
+    setting: str
+    reduction: Annotated[Chance, Field(description="Of each contact's chance to transmit")]
+
+    def check(self, scenario: "Scenario") -> None:
+        with blaming("setting"):
+            spelled(self.setting, [*scenario.city.settings, HOME], "setting")
+
+    def act(self, model: "CityModel") -> None:
+        model.today.transmission[self.setting] *= 1 - self.reduction
+
+
+class _Modifying(Intervention):
+    def finish(self, model: "CityModel") -> None:
+        model.levers.lift(self.memory["handle"])
+
+
+class RemoteWork(_Modifying):
+    """Some people work from home."""
+
+    share: Annotated[Chance, Field(description="Of the setting's people")]
+    time: Annotated[Chance, Field(description="The share of their days that they spend at home")] = 1.0
+    setting: str = "work"
+
+    def check(self, scenario: "Scenario") -> None:
+        setting_number(self.setting, scenario)
+
+    def begin(self, model: "CityModel") -> None:
+        setting = setting_number(self.setting, model.setup)
+        everyone = np.flatnonzero(model.population.setting == setting).astype(np.int32)
+        remote = np.sort(keenest(everyone, self.share, name_key(model.seed, "remote work")))
+        self.memory["handle"] = model.levers.apply(Modifier(attendance=1 - self.time), remote)
+
+
+class BetterIsolation(_Modifying):
+    """People with symptoms go home sooner, and more of them do."""
+
+    factor: Annotated[NonNegative, Field(le=1000, description="Multiplies each day's chance of going home")]
+    ages: AgeLabel = "0+"
+
+    def begin(self, model: "CityModel") -> None:
+        ages, age = age_range(self.ages), model.population.age
+        people = (ages.start <= age) & (age < ages.stop)
+        self.memory["handle"] = model.levers.apply(Modifier(isolation=self.factor), people)
