@@ -35,7 +35,9 @@ class Table(Definition):
     def _read(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, str | Path):
             path = Path(info.context or "") / Path(value).expanduser()
-            value = tables.read_table(path, cls.columns, optional=cls.optional, unique=cls.keys)
+            value = tables.read_table(
+                path, cls.columns, optional=cls.optional, others="ignore", unique=cls.keys
+            )
         if isinstance(value, pd.DataFrame):
             return {name: column.tolist() for name, column in value.items()}
         return value

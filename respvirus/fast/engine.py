@@ -75,12 +75,15 @@ class FastEngine:
         recoveries = start.tabulate_recoveries(
             infected, index_by_age(self.city.parameter_age_groups), names, self.seed
         )
-        self.threads.map(
-            lambda b: start.settle(
-                b.first, b.last, p.age, p.ig, p.setting, p.teacher, p.group, recoveries, self.people
-            ),
-            self.blocks,
-        )
+
+        def settle(block: Block) -> None:
+            traits, scratch = (
+                (p.age, p.ig, p.setting, p.teacher, p.group),
+                (np.empty(512), np.empty(513, np.uint32)),
+            )
+            start.settle(block.first, block.last, *traits, recoveries, self.people, *scratch)
+
+        self.threads.map(settle, self.blocks)
         nothing = np.zeros((len(names), self._skipping.size))
         eve = Day(
             -1, nothing[0] > 0, nothing, infected[:, :, 50:].sum(axis=2), 0.0, np.zeros((0, 2), np.int64)
@@ -157,6 +160,7 @@ class FastEngine:
             mean[home + 1 :].reshape(2, home).max(axis=0) * day.open[:-1], mean[: home + 1].max()
         )
         modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
+        closed_until = self.levers.closed_until
         keys = (name_key(self.seed, purpose, day.number) for purpose in ("contact", "attendance", "course"))
         return Today(
             day.number,
@@ -164,7 +168,7 @@ class FastEngine:
             self._skipping,
             day.force,
             np.outer(modifiers, duration),
-            self.levers.closed_until,
+            closed_until if closed_until.max() >= max(day.number, 0) else closed_until[:0],
             factors,
             *keys,
         )

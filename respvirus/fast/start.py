@@ -9,13 +9,14 @@ from respvirus.fast.periods import Periods, PeriodTabulator, draw_days
 from respvirus.fast.state import NEVER, People
 from respvirus.fast.tables import Rules
 from respvirus.fast.transmission import immunity_quantile
-from respvirus.jit import kernel
+from respvirus.jit import kernel, zero
 from respvirus.keys import first_uniform, name_key, subkey
 
 
 class Recoveries(NamedTuple):
     weeks: Periods  # of the latest recovery; 0 for none
-    distribution: np.ndarray  # by age and virus
+    distribution: np.ndarray  # by virus and age
+    spared: np.ndarray  # the chance of none, likewise
     keys: np.ndarray  # by virus
 
 
@@ -30,7 +31,8 @@ def tabulate_recoveries(
         [[tabulator.add_table(0, weeks) for weeks in groups] for groups in none_since], np.uint32
     )
     keys = np.array([name_key(seed, "last season", name) for name in names])
-    return Recoveries(tabulator.finish(), np.ascontiguousarray(numbers.T[group_of_age]), keys)
+    distribution, spared = (table.take(group_of_age, axis=1) for table in (numbers, none_since[:, :, 0]))
+    return Recoveries(tabulator.finish(), distribution, spared, keys)
 
 
 @kernel
@@ -44,20 +46,27 @@ def settle(
     group: np.ndarray,
     recoveries: Recoveries,
     people: People,
+    uniforms: np.ndarray,
+    recovered: np.ndarray,
 ) -> None:
-    for person in range(np.uint64(first), np.uint64(last)):
-        record = people.records[person]
-        record.free_on, record.home_until, record.group, record.profile = NEVER, NEVER, group[person], 0
-        record.age, record.ig, record.setting, record.teacher = (
-            age[person],
-            ig[person],
-            setting[person],
-            teacher[person],
-        )
+    for start in range(first, last, uniforms.size):
+        batch = slice(start, min(start + uniforms.size, last))
+        records, immune_from, ages = people.records[batch], people.immune_from[batch], age[batch]
+        for i in range(np.uint64(ages.size)):
+            record, person = records[i], np.uint64(start) + i
+            record.free_on, record.home_until, record.profile = NEVER, NEVER, 0
+            record.age, record.ig, record.teacher = ages[i], ig[person], teacher[person]
+            record.setting, record.group = setting[person], group[person]
         for virus in range(np.uint64(recoveries.keys.size)):
-            uniform = first_uniform(subkey(recoveries.keys[virus], person))
-            week = draw_days(recoveries.weeks, recoveries.distribution[age[person], virus], uniform)
-            people.immune_from[person, virus] = 7 * week - 365 if week else NEVER
+            key, count = recoveries.keys[virus], zero()
+            for i in range(np.uint64(ages.size)):
+                uniforms[i] = first_uniform(subkey(key, start + np.int64(i)))
+            for i in range(np.uint64(ages.size)):
+                immune_from[i, virus], recovered[np.uint64(count)] = NEVER, i
+                count += uniforms[i] >= recoveries.spared[virus, ages[i]]
+            for i in recovered[:count]:
+                week = draw_days(recoveries.weeks, recoveries.distribution[virus, ages[i]], uniforms[i])
+                immune_from[i, virus] = 7 * week - 365
 
 
 @kernel

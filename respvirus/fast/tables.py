@@ -119,17 +119,14 @@ def _lay_out_courses(incubations: np.ndarray, illnesses: np.ndarray) -> tuple[np
 
 
 def tabulate_wanted_curves(viruses: Sequence[Virus], rules: Rules) -> None:
-    wanted = rules.courses["status"] == WANTED
-    for (v, symptomatic, incubation, illness), start in zip(
-        np.argwhere(wanted).tolist(), rules.courses["curve"][wanted].tolist(), strict=True
-    ):
-        days = range(1, incubation + illness + 1)
+    wanted = np.flatnonzero(rules.courses["status"] == WANTED)
+    for course in np.transpose(np.unravel_index(wanted, rules.courses.shape)).tolist():
+        v, symptomatic, incubation, illness = course
+        days, entry = range(1, incubation + illness + 1), rules.courses[tuple(course)]
         with blaming(viruses[v].name, f"shedding() with incubation {incubation} and illness {illness}"):
-            curve = [
-                checked(viruses[v].shedding(day, incubation, illness, bool(symptomatic))) for day in days
-            ]
-        rules.shedding[start + 1 : start + days.stop] = curve
-    rules.courses["status"][wanted] = READY
+            curve = [checked(viruses[v].shedding(day, incubation, illness, symptomatic > 0)) for day in days]
+        rules.shedding[entry["curve"] + 1 : entry["curve"] + days.stop] = curve
+        entry["status"] = READY
 
 
 class Hours(NamedTuple):

@@ -48,7 +48,7 @@ class Today(NamedTuple):
     skipping: np.ndarray  # by setting
     force: np.ndarray  # by virus and place
     most: np.ndarray  # by virus and place: the highest product of duration and modifiers; 0 where closed
-    closed_until: np.ndarray
+    closed_until: np.ndarray  # by group; empty if none is closed, which saves a read from memory
     factors: np.ndarray
     contact_key: Key
     attendance_key: Key
@@ -263,7 +263,9 @@ def _decide(
 @helper
 def _goes_to(record: np.record, person: int, today: Today) -> int:
     """Today's setting, or home's number. Skipping counts as going."""
-    goes = today.open[record.setting] & (max(record.home_until, today.closed_until[record.group]) < today.day)
+    goes = today.open[record.setting] & (record.home_until < today.day)
+    if today.closed_until.size:
+        goes &= today.closed_until[record.group] < today.day
     attendance = today.factors[np.uint32(record.profile), 0, ATTENDANCE]
     if attendance < 1:
         goes &= first_uniform(subkey(today.attendance_key, person)) < attendance

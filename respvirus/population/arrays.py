@@ -15,8 +15,8 @@ LINKS = np.dtype(
         ("lowest_ig_at_home", np.uint8),  # among the contacts, to bound their susceptibility
         ("lowest_ig_in_group", np.uint8),
         ("needs_carer", np.uint8),  # a child whose illness can put the carer on leave
-    ],
-    align=True,
+        ("padding", np.uint8, 5),  # so that none lies across two cache lines
+    ]
 )
 
 GROUP = np.dtype(

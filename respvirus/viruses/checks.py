@@ -19,6 +19,8 @@ LONGEST_PERIOD = 1000  # days of incubation, of illness and of resistance
 LONGEST_IMMUNITY = 200_000
 TAIL = 1e-9  # rarer lengths of a period are counted with the nearest that is not
 
+_NUMBERS: Any = float, Real  # the first is much the quicker to test
+
 CONSTANTS = tuple(name for name in Virus.__annotations__ if name != "name")
 RULES = tuple(name for name, value in vars(Virus).items() if callable(value) and not name.startswith("_"))
 
@@ -40,7 +42,7 @@ def check_viruses(viruses: Sequence[Virus]) -> None:
 
 
 def checked(value: Any, *, low: float = 0, high: float = math.inf) -> float:
-    if not (isinstance(value, float | Real) and low <= float(value) <= high and math.isfinite(value)):
+    if not (isinstance(value, _NUMBERS) and low <= value <= high and math.isfinite(value)):
         bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
         raise ValueError(f"{value!r} is not allowed: it should be a number {bounds}.")
     return float(value)
