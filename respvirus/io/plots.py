@@ -30,7 +30,7 @@ _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.labelcolor": _MUTED,
-    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),  # Under Solara, text here is not parsed.
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
