@@ -10,8 +10,9 @@ _NAMES = {
     "agents.collectives": "Collective College Household Kindergarten School Workplace",
     "agents.person": "Person",
     "city": "City",
+    "comparison": "Comparison compare",
     "distributions": "Gamma LogNormal Normal",
-    "interventions": "BetterIsolation Closure Intervention ReducedTransmission RemoteWork SchoolClosure "
+    "interventions": "BetterIsolation Closure Efficacy Intervention ReducedTransmission RemoteWork SchoolClosure "
     "Vaccination Warming",
     "introductions": "Introduction",
     "io": "InputError",
@@ -22,6 +23,7 @@ _NAMES = {
     "population": "populate",
     "results": "Results",
     "runs": "run",
+    "saving": "resume",
     "scenario": "Scenario",
     "viruses": "AdV CoV FluA FluB PIV Period RSV RV Virus",
 }

@@ -19,7 +19,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(entry.name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)
         module.add_arguments(command)
-    arguments = parser.parse_args(argv)
+    return execute(parser.parse_args(argv))
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Call `arguments.run`, and turn what a user can mend into a message and an exit status."""
     try:
         arguments.run(arguments)
     except InputError as error:

@@ -57,6 +57,18 @@ def respelled[T](values: Mapping[str, T], known: Iterable[str], what: str) -> di
     return result
 
 
+def in_words(value: Any, *, inner: bool = False) -> str:
+    """A resolved input on one line, much as TOML has it. A long list shows only its length."""
+    if isinstance(value, Mapping):
+        text = ", ".join(f"{key} = {in_words(entry, inner=True)}" for key, entry in value.items())
+        return f"{{{text}}}" if inner or not text else text
+    if isinstance(value, list | tuple):
+        if len(value) > 12:
+            return f"{len(value):,} values"
+        return f"[{', '.join(in_words(entry, inner=True) for entry in value)}]"
+    return "none" if value is None else str(value)
+
+
 @contextmanager
 def blaming(*places: object) -> Iterator[None]:
     """Turn a fault found inside into an `InputError` that starts with its file and key."""

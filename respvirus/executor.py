@@ -31,6 +31,9 @@ ATTEMPTS = 4  # at a task whose worker dies
 PATIENCE = 15  # seconds, for a cluster to answer
 _INSTALLED = ("respvirus", "calibration", "dbn_learning", "scenarios")  # wherever this clone lies
 _LOST = "workers died again and again, most likely for want of memory. Use fewer workers, or fewer agents."
+_ENVIRONMENT = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TQDM_DISABLE"], "1"
+)
 _KEEPING = threading.RLock()  # a Dask worker may run tasks in several threads
 
 
@@ -116,9 +119,8 @@ class _Processes(_Pool):
         from joblib.externals.loky import ProcessPoolExecutor
 
         if self._pool is None:
-            one = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
             self._pool = ProcessPoolExecutor(
-                self.workers, initializer=_serve, initargs=(os.getpid(),), env=one
+                self.workers, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
         try:
             return self._pool.submit(_perform, function, item, max(cores() // min(self.workers, tasks), 1))
@@ -156,11 +158,7 @@ def open_executor(workers: int | None = None, scheduler: str | None = None) -> I
         return
     if workers is None:
         workers = 1 if WORKER.get() else cores()
-    if not (isinstance(workers, int) and 1 <= workers <= MOST_WORKERS):
-        raise InputError(
-            f"workers: {workers!r} is not allowed. Give a whole number from 1 to {MOST_WORKERS}."
-        )
-    if workers == 1:
+    if check_workers(workers) == 1:
         yield Executor()
         return
     processes = _Processes(workers)
@@ -168,6 +166,14 @@ def open_executor(workers: int | None = None, scheduler: str | None = None) -> I
         yield processes
     finally:
         processes.close()
+
+
+def check_workers(workers: int) -> int:
+    if not (isinstance(workers, int) and 1 <= workers <= MOST_WORKERS):
+        raise InputError(
+            f"workers: {workers!r} is not allowed. Give a whole number from 1 to {MOST_WORKERS}."
+        )
+    return workers
 
 
 @contextmanager
@@ -203,21 +209,29 @@ class _Packer(cloudpickle.Pickler):
     """Sends users' own classes and functions whole, since a worker may not have their files."""
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type | FunctionType | ModuleType):
-            module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
-            if module and _is_users(module.__name__, getattr(module, "__file__", None)):
+        if isinstance(value, type | FunctionType | ModuleType) and is_users(value):
+            module = _module_of(value)
+            if module and str(getattr(module, "__file__", "")).endswith(".py"):
                 cloudpickle.register_pickle_by_value(module)
         return super().reducer_override(value)
 
 
+def is_users(value: type | FunctionType | ModuleType) -> bool:
+    """Whether it comes from neither Python, nor an installed library, nor this project."""
+    module = _module_of(value)
+    return module is None or _is_users(module.__name__, getattr(module, "__file__", None))
+
+
+def _module_of(value: type | FunctionType | ModuleType) -> ModuleType | None:
+    return value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
+
+
 @cache
 def _is_users(name: str, file: str | None) -> bool:
+    if file is None or name.partition(".")[0] in _INSTALLED:
+        return name == "__main__"
     libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
-    return (
-        name.partition(".")[0] not in _INSTALLED
-        and str(file).endswith(".py")
-        and not any(map(Path(str(file)).is_relative_to, libraries))
-    )
+    return not any(map(Path(file).is_relative_to, libraries))
 
 
 def _pack(value: Any) -> bytes:

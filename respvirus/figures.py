@@ -14,12 +14,12 @@ from respvirus.io import plots
 from respvirus.results import Results
 
 SMALLEST_COHORT = 10
-_INK = "#1d2733"
+INK = "#1d2733"
 
 
 def total(results: Results) -> Figure:
     figure, ((panel,),) = plots.new_figure(height=3.4)
-    _shade_school_holidays(panel, results)
+    shade_school_holidays(panel, results)
     _draw_weeks(panel, results.weekly(by=()), "reported", plots.colour(0))
     _draw_observed(panel, results, None, None)
     _finish(panel, results, ticks=12)
@@ -50,7 +50,7 @@ def reproduction(results: Results) -> Figure:
     figure, panels = _grid(len(results.labels["virus"]), 4)
     top = 1.1 * np.nanmax([1.0, *weeks["mean"]])
     for i, (panel, (name, rows)) in enumerate(zip(panels, weeks.reset_index().groupby("virus"), strict=True)):
-        panel.axhline(1, color=_INK, linewidth=0.7)
+        panel.axhline(1, color=INK, linewidth=0.7)
         _draw_weeks(panel, rows, "mean", plots.colour(i))
         panel.set(title=name, ylim=(0, top))
         _finish(panel, results, ticks=4)
@@ -95,7 +95,7 @@ def _draw_observed(panel: Axes, results: Results, age_group: str | None, virus: 
     if dates and (monthly := _observed(results, age_group, virus)) is not None:
         values = monthly[[date.month - 1 for date in dates]]
         panel.plot(
-            date2num(dates), values, "o", color=_INK, markerfacecolor="white", clip_on=False, label="Observed"
+            date2num(dates), values, "o", color=INK, markerfacecolor="white", clip_on=False, label="Observed"
         )
 
 
@@ -108,7 +108,7 @@ def _draw_weeks(panel: Axes, table: pd.DataFrame, column: str, colour: str) -> N
     panel.plot(middles, weeks["mean"].to_numpy(), color=colour, label="Simulated")
 
 
-def _shade_school_holidays(panel: Axes, results: Results) -> None:
+def shade_school_holidays(panel: Axes, results: Results) -> None:
     city, dates = results.scenario.city, _dates(results)
     if "school" in city.settings and results.days <= 3 * 366:
         closed = [False, *(not city.is_open("school", date) for date in dates), False]
@@ -132,8 +132,13 @@ def _grid(count: int, columns: int) -> tuple[Figure, Sequence[Axes]]:
 
 
 def _finish(panel: Axes, results: Results, *, ticks: int) -> None:
+    panel.set(ylim=(0, None))
+    date_axis(panel, results, ticks=ticks)
+
+
+def date_axis(panel: Axes, results: Results, *, ticks: int) -> None:
     start = date2num(results.scenario.city.start)
-    panel.set(xlim=(start, start + results.days), ylim=(0, None))
+    panel.set(xlim=(start, start + results.days))
     locator = AutoDateLocator(minticks=2, maxticks=ticks + 1)
     panel.xaxis.set_major_locator(locator)
     panel.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))

@@ -148,7 +148,8 @@ class History:
         self._by_place.append(by_place)
         self._degrees.append(today.degrees)
 
-    def restore(self, past: Replicate) -> None:
+    def restore(self, past: Replicate, seed: int) -> None:
+        self.seed = seed
         self.counts, self._by_place, self._degrees = (
             list(past.counts),
             list(past.by_place),

@@ -68,6 +68,7 @@ class CityModel(mesa.Model):
         self.day = 0  # days simulated so far
         self.events: list[Events] = []  # of the last of them
         self._today: Conditions | None = None
+        self._skipping = False
         self._introduced = np.zeros((0, 2), np.int64)
         self.stopwatch = Stopwatch()
 
@@ -98,6 +99,8 @@ class CityModel(mesa.Model):
 
     def step(self) -> None:
         """One day."""
+        if self._skipping:
+            return
         self._refuse_the_impossible()
         with self.stopwatch.phase("simulate"):
             for introduction in self.setup.introductions:
@@ -116,6 +119,12 @@ class CityModel(mesa.Model):
         replicate = self.history.finish(self.replicate, self.engine.carriers())
         return Results(self.setup, [replicate], dict(self.stopwatch.seconds))
 
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the whole state to a file, from which `respvirus.resume` goes on."""
+        from respvirus.saving import save
+
+        save(self, Path(path), overwrite=overwrite)
+
     def close(self) -> None:
         """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
         del self.engine, self.levers, self.schedule, self.history.absences
@@ -124,17 +133,7 @@ class CityModel(mesa.Model):
     def today(self) -> Conditions:
         """The day that the next step simulates."""
         if self._today is None:
-            date, city = self.setup.date(self.day), self.city
-            with blaming(city.file, "temperature"):
-                degrees = city.temperature.on(date)
-            self._today = Conditions(
-                date,
-                degrees,
-                open=Named("setting", {name: city.is_open(name, date) for name in city.settings}),
-                transmission=Named("setting", dict.fromkeys([*city.settings, HOME], 1.0)),
-                importation=1.0,
-                arrivals=Named("virus", dict.fromkeys(self.viruses, 0.0)),
-            )
+            self._today = self._usual_conditions()
         return self._today
 
     @property
@@ -223,6 +222,25 @@ class CityModel(mesa.Model):
                 'the fast engine keeps no tree. Use engine="mesa", or read `model.events` each day.'
             )
         return self.engine.tree
+
+    def _usual_conditions(self) -> Conditions:
+        date, city = self.setup.date(self.day), self.city
+        with blaming(city.file, "temperature"):
+            degrees = city.temperature.on(date)
+        return Conditions(
+            date,
+            degrees,
+            open=Named("setting", {name: city.is_open(name, date) for name in city.settings}),
+            transmission=Named("setting", dict.fromkeys([*city.settings, HOME], 1.0)),
+            importation=1.0,
+            arrivals=Named("virus", dict.fromkeys(self.viruses, 0.0)),
+        )
+
+    def _skip_to(self, day: int) -> None:
+        """Mesa's clock moves only by stepping."""
+        self._skipping = True
+        self.run_for(day)
+        self._skipping, self.day, self.running = False, day, day < self.setup.days
 
     def _refuse_the_impossible(self) -> None:
         if self.day >= MOST_DAYS:

@@ -81,8 +81,8 @@ class Outcomes(Definition):
                     ill = np.array([by_name[name].symptom_chance(age) for age in range(AGES)], float)
                     for (age,) in np.argwhere(risks > ill)[:1]:
                         raise ValueError(
-                            f"{key}.{name}: at age {age} the risk is {risks[age]:g}, and only {ill[age]:g} of "
-                            'infections have symptoms. Lower it, or write per = "symptomatic".'
+                            f"{key}.{name}: at age {age} the risk is {risks[age]:g}, and only "
+                            f'{ill[age]:g} of infections have symptoms. Lower it, or use per = "symptomatic".'
                         )
                     risks = np.divide(risks, ill, out=np.zeros(AGES), where=ill > 0)
                 rows[list(by_name).index(name)] = risks

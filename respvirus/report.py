@@ -6,17 +6,22 @@ import numpy as np
 import pandas as pd
 
 from respvirus import figures
+from respvirus.definitions import in_words
 from respvirus.io import plots
 from respvirus.io.report import Report
 from respvirus.parameters import OF_VIRUSES
 from respvirus.results import Results
 from respvirus.scenario import Scenario
 
+SEVERE_NOTE = (
+    "Admissions and deaths follow from the risks that the scenario gives, and are counted in the week of "
+    "infection. Those who die stay in the population."
+)
+
 
 def build_report(results: Results) -> Report:
     scenario, city = results.scenario, results.scenario.city
-    span = f"{day_name(city.start)} to {day_name(scenario.date(results.days - 1))}"
-    report = Report(f"Respiratory viruses in {city.name}", f"{span} · scenario “{scenario.name}”")
+    report = Report(f"Respiratory viruses in {city.name}", f"{span_of(results)} · scenario “{scenario.name}”")
     totals, weekly = _mean(results.totals(), []).iloc[0], _mean(results.weekly(by=()), ["week_start"])
     headline = {
         "Infections": round(totals["infections"]),
@@ -36,8 +41,15 @@ def build_report(results: Results) -> Report:
     if len(results.labels["district"]) > 1:
         report.section("Districts")
         report.details("Infections and cases by district", _per_person(results, "district"))
+    _add_burden(report, results)
     add_inputs(report, scenario)
     return report
+
+
+def span_of(results: Results) -> str:
+    scenario, saved = results.scenario, results.from_saved
+    span = f"{day_name(scenario.city.start)} to {day_name(scenario.date(results.days - 1))}"
+    return f"{span}, as saved until {day_name(scenario.date(saved['day']))}" if saved else span
 
 
 def day_name(date: dt.date) -> str:
@@ -105,9 +117,22 @@ def _add_viruses(report: Report, results: Results) -> None:
     )
 
 
-def add_inputs(report: Report, scenario: Scenario) -> None:
+def _add_burden(report: Report, results: Results) -> None:
+    if outcomes := results.scenario.outcomes:
+        report.section("Admissions and deaths")
+        for by in "age_group", "virus":
+            report.table(_titled(results.outcomes(by).groupby(by)[outcomes.measures].mean().round()))
+        report.text(SEVERE_NOTE)
+    report.section("Costs")
+    costs = results.costs().drop(columns=["scenario", "replicate"]).mean().round()
+    report.table(_titled(costs[costs > 0].to_frame().T))
+    lost = results.absences().groupby(["setting", "cause"])["days"].sum().unstack() / len(results.replicates)
+    report.details("Days lost, by setting and cause", _titled(lost.round().rename(columns=str)))
+
+
+def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> None:
     parameters = scenario.resolved_parameters()
-    report.section("Inputs")
+    report.section(title)
     report.text(f"Duration δ = {parameters.duration:g}. Every other input is in run.json.")
     for index, names in ("virus", OF_VIRUSES), ("age_group", ("importation", "reporting")):
         table = pd.DataFrame({name: getattr(parameters, name) for name in names}).rename_axis(index)
@@ -115,6 +140,9 @@ def add_inputs(report: Report, scenario: Scenario) -> None:
         report.details(f"Parameters by {index.replace('_', ' ')}", _titled(shown))
     if scenario.introductions:
         report.table(_titled(pd.DataFrame(map(dict, scenario.introductions))), "Introductions")
+    if scenario.interventions:
+        entries = [(entry.pop("type"), in_words(entry)) for entry in scenario.describe()["interventions"]]
+        report.table(pd.DataFrame(entries, columns=["Type", "Settings"]), "Interventions")
 
 
 def _mean(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

@@ -1,15 +1,18 @@
 """The cores and memory that a run takes, and whether this machine has them."""
 
+from collections.abc import Sequence
+
 from respvirus.definitions import blaming
-from respvirus.executor import WORKER
+from respvirus.executor import WORKER, check_workers
 from respvirus.history import MEASURES, strata
 from respvirus.io import InputError
-from respvirus.machine import cores, require_memory
+from respvirus.machine import cores, free_memory, require_memory
 from respvirus.population import Population, populate, population_key
 from respvirus.scenario import Scenario
 
 MOST_THREADS = 256
 AGENTS_PER_THREAD = 250_000  # with fewer, waking a thread twice a day costs more than it saves
+WORTH_WORKERS = 8.0  # seconds of work; starting them takes about three
 
 
 def choose_threads(scenario: Scenario, wanted: int | None) -> int:
@@ -23,6 +26,22 @@ def choose_threads(scenario: Scenario, wanted: int | None) -> int:
     return wanted
 
 
+def choose_workers(runs: Sequence[Scenario], wanted: int | None, threads: int | None) -> int:
+    """Unless told, as many as the cores and the memory allow, if the runs are long enough to pay for them."""
+    each = 200e6 + max(sum(_memory(scenario, 1)) for scenario in set(runs))
+    if wanted is not None:
+        workers = min(check_workers(wanted), len(runs))
+        if workers > 1:
+            require_memory(workers * each, f"{workers} workers", "Use fewer.")
+        return workers
+    seconds = sum(
+        0.1 + run.days * (5e-4 + run.sample_size * (2e-6 if run.engine == "mesa" else 1e-9)) for run in runs
+    )
+    if seconds < WORTH_WORKERS or WORKER.get():
+        return 1
+    return max(min(cores() // (threads or 1), len(runs), int(free_memory() / each)), 1)
+
+
 def population_for(scenario: Scenario, threads: int | None) -> Population:
     """An executor's worker builds or maps a population once, and keeps it for its next runs."""
     city, worker = scenario.city, WORKER.get()
@@ -34,12 +53,17 @@ def population_for(scenario: Scenario, threads: int | None) -> Population:
     )
 
 
-def check_memory(scenario: Scenario, replicates: int = 1) -> None:
-    """Bytes for each agent are a little above those measured for Moscow."""
-    city, viruses, agents = scenario.city, len(scenario.viruses), scenario.sample_size
-    people = agents * (3500 if scenario.engine == "mesa" else 90 + 2.5 * viruses)
+def _memory(scenario: Scenario, replicates: int) -> tuple[float, float]:
+    """Bytes for the people and for the results. Those for each agent are a little above Moscow's."""
+    city, viruses = scenario.city, len(scenario.viruses)
+    people = scenario.sample_size * (3500 if scenario.engine == "mesa" else 92 + 2.5 * viruses)
     cells = scenario.days * len(MEASURES) * len(city.households.districts) * viruses * strata(city)[1].size
-    results = 4 * cells * (replicates + 2)
+    return people, 4 * cells * (replicates + 2)
+
+
+def check_memory(scenario: Scenario, replicates: int = 1) -> None:
+    city, agents = scenario.city, scenario.sample_size
+    people, results = _memory(scenario, replicates)
     if results > people:
         with blaming(scenario.file, "days and replicates"):
             require_memory(people + results, "the results", "Run fewer days, replicates or districts.")

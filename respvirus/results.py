@@ -1,7 +1,7 @@
 """A scenario's results, as pandas tables. Every count means the city's people, not agents."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ from respvirus.io import InputError
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.tables import write_table
+from respvirus.outcomes import SEVERE
 from respvirus.scenario import Scenario
 
 DIMENSIONS = ("district", "age_group", "virus")
 DAYS_LOST = ("school_days_lost", "work_days_lost", "carer_days_lost")
+PART = 16  # replicates that are turned into tables at once
 TAKEN_NAMES = ("scenario", "parameter_set", "replicate", *DAYS_LOST)
 
 
@@ -28,6 +30,7 @@ class Results:
     scenario: Scenario
     replicates: Sequence[Replicate]
     seconds: Mapping[str, float]
+    from_saved: Mapping[str, Any] | None = None  # the file, and the day on which it was saved
 
     def __repr__(self) -> str:
         return f"<results of {self.scenario.name}: {len(self.replicates)} × {self.days} days>"
@@ -68,7 +71,7 @@ class Results:
         if (outcomes := self.scenario.outcomes) is None:
             raise InputError("the scenario gives no risks of admission or death. Add `outcomes` to it.")
         labels = {"age_group": outcomes.bands, "virus": self.labels["virus"]}
-        by = _dimensions(by, list(labels))
+        by = dimensions(by, list(labels))
         summed = tuple(axis for axis, name in ((3, "virus"), (4, "age_group")) if name not in by)
         counts = np.array([in_weeks(r.severe) if weekly else r.severe.sum(0)[None] for r in self.replicates])
         counts = counts.sum(summed, keepdims=True).swapaxes(-1, -2) * self.people_per_agent
@@ -87,11 +90,11 @@ class Results:
         School days are those of all pupils and students, and work days those of workers and teachers, lost to
         illness or closure. Carers' days are those lost to a sick child.
         """
-        rows = [self.costs_of(replicate) for replicate in self.replicates]
+        rows = [self._costs_of(replicate) for replicate in self.replicates]
         items = dict.fromkeys(item for row in rows for item in row)
         return self._table({}, {}, {item: np.array([row.get(item, 0) for row in rows]) for item in items})
 
-    def costs_of(self, replicate: Replicate) -> dict[str, float]:
+    def _costs_of(self, replicate: Replicate) -> dict[str, float]:
         pupils = np.zeros((len(self.scenario.city.settings), len(ROLES)), bool)
         pupils[:, 0] = [bool(setting.institutions) for setting in self.scenario.city.settings.values()]
         lost = replicate.lost.sum(0)
@@ -147,7 +150,7 @@ class Results:
 
     def people(self, by: str | Sequence[str] = "age_group") -> pd.DataFrame:
         """The people whom the counts arise among, by district, age_group or both."""
-        by = _dimensions(by, DIMENSIONS[:2])
+        by = dimensions(by, DIMENSIONS[:2])
         people = self.replicates[0].people_by_stratum @ self._membership() * self.people_per_agent
         people = people.sum(axis=tuple(i for i, name in enumerate(DIMENSIONS[:2]) if name not in by))
         labels = {name: self.labels[name] for name in by}
@@ -157,22 +160,30 @@ class Results:
         """Write the tables, run.json and report.html. Either all of them appear, or none."""
         from respvirus.report import build_report
 
-        tables = {
-            "weekly": self.weekly,
-            "daily": self.daily,
-            "settings": self.by_setting,
-            "reproduction": self.reproduction,
-            "viruses": self.viruses,
+        tables: dict[str, Callable[[Results], pd.DataFrame]] = {
+            "weekly": Results.weekly,
+            "daily": Results.daily,
+            "settings": Results.by_setting,
+            "reproduction": Results.reproduction,
+            "viruses": Results.viruses,
+            "absences": Results.absences,
         }
         if len(self.labels["district"]) > 1:
-            tables["districts"] = lambda: self.weekly(DIMENSIONS)
+            tables["districts"] = lambda part: part.weekly(DIMENSIONS)
+        if self.scenario.outcomes:
+            tables["outcomes"] = lambda part: part.outcomes(weekly=True)
         with output_folder(folder, overwrite=overwrite) as staging:
-            for name, table in tables.items():
-                write_table(
-                    table().round({"infections": 4, "cases": 4, "reported": 4}), staging / f"{name}.csv"
-                )
+            write_in_parts(
+                ({name: table(part) for name, table in tables.items()} for part in self.parts()), staging
+            )
+            write_in_parts([{"costs": self.costs()}], staging)
             build_report(self).write(staging / "report.html")
             write_run_json(staging, "run", self.describe())
+
+    def parts(self) -> Iterator["Results"]:
+        """The same results, a few replicates at a time."""
+        for first in range(0, len(self.replicates), PART):
+            yield replace(self, replicates=self.replicates[first : first + PART])
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -184,6 +195,7 @@ class Results:
             "seconds": dict(self.seconds),
             "solved_transmissibility": self.scenario.solved_transmissibility,
             "scenario": self.scenario.describe(),
+            "from_saved": self.from_saved,
         }
 
     def _days(self) -> dict[str, np.ndarray]:
@@ -208,7 +220,7 @@ class Results:
         time: Mapping[str, np.ndarray],
         over_time: Callable[[np.ndarray], np.ndarray],
     ) -> pd.DataFrame:
-        by = _dimensions(by, DIMENSIONS)
+        by = dimensions(by, DIMENSIONS)
         summed = tuple(axis for axis, name in ((2, "district"), (3, "virus")) if name not in by)
         counts = np.array([over_time(r.counts.sum(summed, keepdims=True)) for r in self.replicates])
         reporting = self.scenario.reporting_by_stratum
@@ -244,12 +256,20 @@ class Results:
         )
 
 
+def write_in_parts(parts: Iterable[Mapping[str, pd.DataFrame]], folder: Path) -> None:
+    """Each part holds more rows for the same tables."""
+    for number, tables in enumerate(parts):
+        for name, table in tables.items():
+            counts = dict.fromkeys([*MEASURES, "reported", *SEVERE, "days", *DAYS_LOST, "doses"], 4)
+            write_table(table.round(counts), folder / f"{name}.csv", append=number > 0)
+
+
 def in_weeks(daily: np.ndarray) -> np.ndarray:
     weeks = len(daily) // 7
     return daily[: 7 * weeks].reshape(weeks, 7, *daily.shape[1:]).sum(1)
 
 
-def _dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:
+def dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:
     with blaming("by"):
         chosen = {spelled(name, known, "column") for name in ([by] if isinstance(by, str) else by)}
     return [name for name in known if name in chosen]

@@ -1,35 +1,72 @@
 """A whole run of a scenario, with its replicates."""
 
-from collections import Counter
+import datetime as dt
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from respvirus.io.progress import progress
+from pydantic import TypeAdapter
+
+from respvirus.batch import Batch
+from respvirus.city.definition import Date
+from respvirus.definitions import blaming
+from respvirus.io import InputError
 from respvirus.model import CityModel
-from respvirus.resources import check_memory
 from respvirus.results import Results
+from respvirus.saving import check_saving
 from respvirus.scenario import Scenario
 
 
 def run(
-    scenario: Scenario | str | Path | None = None, *, threads: int | None = None, **changes: Any
+    scenario: Scenario | str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    save: str | Path | None = None,
+    save_on: dt.date | str | None = None,
+    from_saved: str | Path | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **changes: Any,
 ) -> Results:
-    """Simulate a scenario, or the built-in Moscow. `changes` replace the scenario's keys."""
-    scenario = Scenario.of(scenario, **changes)
-    check_memory(scenario, scenario.replicates)
-    model = CityModel(scenario, threads=threads)
-    replicates: list[Any] = []
-    seconds: Counter[str] = Counter()
-    for _ in progress(range(scenario.replicates * scenario.days), "Simulating", "day"):
-        if model.day == scenario.days:
-            model.close()
-            model = CityModel(
-                scenario, replicate=len(replicates) + 1, threads=threads, population=model.population
+    """Simulate a scenario, or the built-in Moscow. `changes` replace the scenario's keys.
+
+    With `out`, the results are written there, and so is each replicate as it finishes. `save` names a file
+    for the run's state on the morning of `save_on`, or at its end; `from_saved` goes on from such a file.
+    """
+    batch = Batch(
+        out=out,
+        overwrite=overwrite and not (save and out is None),
+        resume=resume,
+        from_saved=from_saved,
+        threads=threads,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    scenario = batch.scenario(scenario, **changes)
+    saver = None
+    if save is not None:
+        if scenario.replicates > 1 or scheduler or resume:
+            raise InputError("save: this saves one run, here. Leave out replicates, scheduler and resume.")
+        saver = _saver(scenario, Path(save), save_on, batch.saved.day if batch.saved else 0, overwrite)
+    elif save_on is not None:
+        raise InputError("save_on: name the file too, with `save` or --save.")
+    (results,) = batch.run([scenario], saver)
+    batch.publish(results.write)
+    return results
+
+
+def _saver(
+    scenario: Scenario, path: Path, date: dt.date | str | None, first: int, overwrite: bool
+) -> Callable[[CityModel], None]:
+    check_saving(scenario, path, overwrite=overwrite)
+    with blaming("save_on"):
+        day = (TypeAdapter(Date).validate_python(date) - scenario.city.start).days if date else scenario.days
+        if not first <= day <= scenario.days:
+            raise ValueError(
+                f"{date} is outside the run. Choose from {scenario.date(first)} "
+                f"to {scenario.date(scenario.days)}."
             )
-        model.step()
-        if model.day == scenario.days:
-            results = model.results()
-            replicates += results.replicates
-            seconds.update(results.seconds)
-    model.close()
-    return Results(scenario, replicates, dict(seconds))
+    return lambda model: model.save(path, overwrite=overwrite) if model.day == day else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from respvirus.io.errors import InputError
 from respvirus.io.output import check_output, default_folder
 
 _CHANGES = ("agents", "seed", "replicates", "days", "engine", "parameters")
@@ -51,17 +52,39 @@ def add_executor(parser: ArgumentParser) -> None:
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
-def add_scenario_changes(parser: ArgumentParser) -> None:
+def add_batch(parser: ArgumentParser) -> None:
+    add_executor(parser)
+    parser.add_argument("--resume", action="store_true", help="go on from the finished runs in DIR")
+    parser.add_argument("--from", type=Path, dest="from_saved", metavar="FILE", help="start from a saved run")
+
+
+def batch_options(arguments: Namespace) -> dict[str, Any]:
+    """As `run` and `compare` take them. They judge a folder that holds finished runs themselves."""
+    if arguments.resume and not arguments.out:
+        raise InputError("--resume needs the folder to go on in. Add --out DIR.")
+    out = arguments.out if arguments.out and (arguments.out / "runs").is_dir() else output_path(arguments)
+    keys = ("overwrite", "resume", "from_saved", "threads", "workers", "scheduler")
+    return {"out": out} | {key: getattr(arguments, key) for key in keys}
+
+
+def add_scenario_changes(parser: ArgumentParser, *, study: bool = False) -> None:
     count = whole_number(1)
     parser.add_argument(
         "--agents", type=count, metavar="N", help="simulate a sample; counts still mean the city"
     )
     parser.add_argument("--seed", type=whole_number(0), metavar="S", help="default: 0")
-    parser.add_argument("--replicates", type=count, metavar="R", help="runs that differ only by chance")
+    parser.add_argument(
+        "--replicates",
+        type=count,
+        metavar="R",
+        help="runs that differ only by chance" + " (default: 10)" * study,
+    )
     parser.add_argument("--days", type=count, metavar="D", help="default: 365")
     parser.add_argument("--engine", type=str.casefold, choices=["fast", "mesa"], help="default: fast")
     parser.add_argument("--threads", type=count, metavar="T", help="default: all cores, for a large city")
-    parser.add_argument("--parameters", type=Path, metavar="FILE", help="in place of the scenario's own")
+    several: dict[str, Any] = {"dest": "parameter_sets", "nargs": "+", "action": "extend"} if study else {}
+    purpose = "in place of the scenario's own" + "; the study is repeated for each" * study
+    parser.add_argument("--parameters", type=Path, metavar="FILE", help=purpose, **several)
 
 
 def scenario_changes(arguments: Namespace) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Simulate a scenario, or a year of the built-in Moscow."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from respvirus.commands import options
 
@@ -11,19 +12,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_output(parser)
     options.add_scenario_changes(parser)
+    options.add_batch(parser)
+    parser.add_argument("--save", type=Path, metavar="FILE", help="keep the run's state, for --from")
+    parser.add_argument("--save-on", metavar="DATE", help="the state of that morning (default: of the end)")
 
 
 def run(arguments: Namespace) -> None:
-    folder = options.output_path(arguments)
+    given = options.batch_options(arguments) | options.scenario_changes(arguments)
 
     from respvirus import runs
 
-    results = runs.run(arguments.scenario, threads=arguments.threads, **options.scenario_changes(arguments))
-    results.write(folder, overwrite=arguments.overwrite)
+    results = runs.run(arguments.scenario, save=arguments.save, save_on=arguments.save_on, **given)
     city, totals = results.scenario.city, results.totals()[["infections", "cases"]].mean()
     sample = f", simulated as {results.agents:,} agents" if results.people_per_agent != 1 else ""
     mean = f", as the mean of {len(results.replicates)} replicates" if len(results.replicates) > 1 else ""
     print(
         f"{city.name}, {city.people:,} people{sample}: {totals['infections']:,.0f} infections and "
-        f"{totals['cases']:,.0f} cases in {results.days} days{mean}.\nReport: {folder / 'report.html'}"
+        f"{totals['cases']:,.0f} cases in {results.days} days{mean}.\nReport: {given['out'] / 'report.html'}"
     )

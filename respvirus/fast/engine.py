@@ -62,12 +62,17 @@ class FastEngine:
         starts = [population.household_of(len(population) * i // threads).start for i in range(threads)]
         self.blocks = [Block(*ends, len(viruses)) for ends in pairwise([*starts, len(population)])]
         self._imported = Exposures()
-        self._import_keys = np.array([name_key(seed, "importation", virus.name) for virus in viruses])
+        self.reseed(seed)
         ages = map(age_range, city.parameter_age_groups)
         self._group_ages = population.age_starts[[[years.start, years.stop] for years in ages]]
         self._skipping = np.array([*(setting.skipping for setting in city.settings.values()), 0.0])
         self._duration: float | None = None
         self.retabulate()
+
+    def reseed(self, seed: int) -> None:
+        """For the days to come. The lengths of immunities, which are recomputed, still follow `self.seed`."""
+        self._daily_seed = seed
+        self._import_keys = np.array([name_key(seed, "importation", virus.name) for virus in self.viruses])
 
     def start(self, infected: np.ndarray) -> list[Events]:
         """Begin from last season's chances of infection, by virus, age group and week."""
@@ -161,7 +166,7 @@ class FastEngine:
         )
         modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
         closed_until = self.levers.closed_until
-        keys = (name_key(self.seed, purpose, day.number) for purpose in ("contact", "attendance", "course"))
+        keys = (name_key(self._daily_seed, use, day.number) for use in ("contact", "attendance", "course"))
         return Today(
             day.number,
             day.open,

@@ -78,14 +78,15 @@ def read_table(
     return table
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+def write_table(frame: pd.DataFrame, path: str | Path, *, append: bool = False) -> None:
     """Write UTF-8 CSV with no index. Text that a spreadsheet would run gets an apostrophe before it."""
     safe = frame.copy(deep=False)
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind in "OU" and any(_guard(value) is not value for value in column.unique()):
             safe.isetitem(place, column.astype(object).map(_guard))
     header = [_guard(str(name)) for name in frame.columns]
-    safe.to_csv(path, index=False, header=header, encoding="utf-8", lineterminator="\n", compression=None)
+    form: dict[str, Any] = {"mode": "a", "header": False} if append else {"header": header}
+    safe.to_csv(path, index=False, **form, encoding="utf-8", lineterminator="\n", compression=None)
 
 
 def _guard(value: Any) -> Any:

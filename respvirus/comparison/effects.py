@@ -1,0 +1,180 @@
+"""What each variant changes, with intervals from the paired differences of its replicates."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from respvirus.comparison.differences import differences
+from respvirus.io.output import output_folder
+from respvirus.io.provenance import write_run_json
+from respvirus.io.tables import write_table
+from respvirus.results import Results, dimensions, write_in_parts
+
+LEVEL = 0.95
+BY = ("age_group", "virus")
+ARM = ["parameter_set", "scenario"]
+RUN = [*ARM, "replicate"]
+
+
+class Comparison:
+    """Tables have a column `parameter_set` if there are several. `low` and `high` bound 95% intervals."""
+
+    def __init__(self, sets: Mapping[str, Sequence[Results]]) -> None:
+        """The arms of each parameter set, with the baseline first."""
+        self.sets = sets
+        self.arms = next(iter(sets.values()))
+        self.baseline, *self.variants = (arm.scenario.name for arm in self.arms)
+        self.replicates = len(self.arms[0].replicates)
+        scenarios = [arm.scenario for arms in sets.values() for arm in arms]
+        outcomes = scenarios[0].outcomes
+        self.severe = outcomes.measures if outcomes else []
+        reported = any(factor != 1 for scenario in scenarios for factor in scenario.reporting.values())
+        self.measures = ["infections", "cases", *["reported"] * reported, *self.severe]
+        # Someone is a case only if they isolate, so arms that isolate differently count different things.
+        self.cases_comparable = all(
+            arm.scenario.city.isolation == arms[0].scenario.city.isolation
+            for arms in sets.values()
+            for arm in arms
+        )
+        parts = []
+        for name, part in self._parts():
+            self.cases_comparable &= not any(replicate.isolation_changed for replicate in part.replicates)
+            counts = part.totals(BY)
+            tables = counts, part.outcomes() if outcomes else counts[:0], part.weekly(by=()), part.costs()
+            parts.append([table.assign(parameter_set=name) for table in tables])
+        self._counts, self._outcomes, self._weekly, self._costs = map(pd.concat, zip(*parts, strict=True))
+
+    def __repr__(self) -> str:
+        from respvirus.comparison.summary import as_text
+
+        return as_text(self)
+
+    def averted(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Baseline less variant, over all days, for each measure and by any of age_group and virus."""
+        by, tables = dimensions(by, BY), []
+        for measure in self.measures:
+            table = self._paired(self._outcomes if measure in self.severe else self._counts, measure, by, -1)
+            tables.append(table.rename(columns={"change": "averted"}))
+        return self._joined(tables)
+
+    def peak(self) -> pd.DataFrame:
+        """Variant less baseline, in the highest week's infections and cases and in that week's number."""
+        runs, tables = self._weekly.reset_index(drop=True), []
+        for measure in ("infections", "cases") if len(runs) else ():
+            peaks = runs.loc[runs.groupby(RUN, sort=False)[measure].idxmax()]
+            timing = self._paired(peaks, "week", [], 1).assign(measure=f"week_of_{measure}")
+            timing[["percent", "percent_low", "percent_high"]] = np.nan
+            tables += [self._paired(peaks, measure, [], 1), timing]
+        return self._joined(tables)
+
+    def costs(self) -> pd.DataFrame:
+        """Variant less baseline, in days lost, doses given, and whatever else interventions spent."""
+        return self._joined(
+            [self._paired(self._costs, item, [], 1) for item in self._costs if item not in RUN]
+        )
+
+    def weekly_change(self, measure: str = "cases") -> pd.DataFrame:
+        """Variant less baseline, week by week."""
+        return self._joined([self._paired(self._weekly, measure, ["week_start"], 1)])
+
+    def spread(self) -> pd.DataFrame:
+        """The percentage averted: its range over the parameter sets, beside the width that chance gives."""
+        table = self.averted().assign(width=lambda t: t["percent_high"] - t["percent_low"])
+        return (
+            table.groupby(["scenario", "measure"], sort=False)
+            .agg(lowest=("percent", "min"), highest=("percent", "max"), chance_width=("width", "mean"))
+            .reset_index()
+        )
+
+    def differences(self) -> pd.DataFrame:
+        """Every input in which a variant differs from the baseline, or a parameter set from the first."""
+        rows = {
+            (arm.scenario.name, *row): None
+            for baseline, *variants in self.sets.values()
+            for arm in variants
+            for row in differences(baseline.scenario, arm.scenario)
+        }
+        for name, arms in self.sets.items():
+            found = differences(self.arms[0].scenario, arms[0].scenario)
+            rows |= {(f"parameter set {name}", *row): None for row in found}
+        return pd.DataFrame(list(rows), columns=["scenario", "key", "baseline", "variant"])
+
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the tables, run.json and report.html. Either all of them appear, or none."""
+        from respvirus.comparison.report import build_report
+
+        margins = [self.averted(by) for by in (BY, BY[:1], BY[1:], ())]
+        averted = pd.concat(margins[::-1])[margins[0].columns].fillna(dict.fromkeys(BY, "all"))
+        tables = {"averted": averted, "peak": self.peak(), "costs": self.costs()}
+        of_runs: dict[str, Callable[[Results], pd.DataFrame]] = {"weekly": Results.weekly}
+        of_runs["absences"] = Results.absences
+        if self.severe:
+            of_runs["outcomes"] = lambda part: part.outcomes(weekly=True)
+        with output_folder(folder, overwrite=overwrite) as staging:
+            for name, table in (tables | {"differences": self.differences()}).items():
+                write_table(table.round(4), staging / f"{name}.csv")
+            parts = (
+                {name: self._shown(table(part).assign(parameter_set=own)) for name, table in of_runs.items()}
+                for own, part in self._parts()
+            )
+            write_in_parts(parts, staging)
+            build_report(self).write(staging / "report.html")
+            write_run_json(staging, "compare", self.describe())
+
+    def describe(self) -> dict[str, Any]:
+        arms = [{"parameter_set": name} | arm.describe() for name, arms in self.sets.items() for arm in arms]
+        seconds: Counter[str] = Counter()
+        for arm in arms:
+            seconds.update(arm["seconds"])
+        shared = {key: arms[0][key] for key in ("seed", "agents", "people_per_agent", "days", "replicates")}
+        return shared | {"seconds": dict(seconds), "baseline": self.baseline, "arms": arms}
+
+    def _parts(self) -> Iterator[tuple[str, Results]]:
+        return ((name, part) for name, arms in self.sets.items() for arm in arms for part in arm.parts())
+
+    def _paired(self, runs: pd.DataFrame, measure: str, by: list[str], sign: int) -> pd.DataFrame:
+        """Student's interval for the mean difference; for the percentage, by the delta method."""
+        cells = runs[["parameter_set", *by]].drop_duplicates()
+        cell = runs.groupby(["parameter_set", *by], sort=False).ngroup()
+        arm = pd.Index([self.baseline, *self.variants]).get_indexer(runs["scenario"])
+        values = np.zeros((len(self.arms), len(cells), self.replicates))  # an arm may lack a virus or a cost
+        np.add.at(values, (arm, cell, runs["replicate"] - 1), runs[measure].fillna(0))
+        base, tables = values[0].mean(axis=1), []
+        percent_of_base = np.divide(100, base, out=np.full_like(base, np.nan), where=base > 0)
+        for name, own in zip(self.variants, values[1:], strict=True):
+            changes = sign * (own - values[0]) + 0.0  # never −0
+            change, margin = changes.mean(axis=1), _margin(changes)
+            percent = change * percent_of_base
+            points = _margin(changes - percent[:, None] / 100 * values[0]) * percent_of_base
+            estimates = {"baseline": base, "variant": own.mean(axis=1), "change": change}
+            estimates |= {"low": change - margin, "high": change + margin, "percent": percent}
+            estimates |= {"percent_low": percent - points, "percent_high": percent + points}
+            table = cells.astype({column: str for column in by if column in BY}).assign(**estimates)
+            table.insert(1, "scenario", name)
+            table.insert(2, "measure", measure)
+            tables.append(table)
+        return pd.concat(tables)
+
+    def _joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """Arm by arm."""
+        if not tables:
+            return self.costs()[:0]
+        orders = {"parameter_set": pd.Index(list(self.sets)), "scenario": pd.Index(self.variants)}
+        table = pd.concat(tables).sort_values(
+            ARM, key=lambda column: pd.Series(orders[str(column.name)].get_indexer(column)), kind="stable"
+        )
+        return self._shown(table.reset_index(drop=True))
+
+    def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table if len(self.sets) > 1 else table.drop(columns="parameter_set")
+
+
+def _margin(differences: np.ndarray) -> np.ndarray:
+    if (count := differences.shape[1]) < 2:
+        return np.full(len(differences), np.nan)
+    return stdtrit(count - 1, (1 + LEVEL) / 2) * differences.std(axis=1, ddof=1) / np.sqrt(count)

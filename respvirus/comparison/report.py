@@ -1,0 +1,142 @@
+"""report.html for a comparison."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.dates import date2num
+from matplotlib.figure import Figure
+
+from respvirus import figures
+from respvirus.comparison.effects import Comparison
+from respvirus.comparison.summary import cautions, incurred, main_measure, measure_name, readable
+from respvirus.io import plots
+from respvirus.io.report import Report
+from respvirus.report import SEVERE_NOTE, add_inputs, span_of
+
+MOST_DRAWN = 16  # variants in one figure, as the palette has colours
+
+
+def build_report(comparison: Comparison) -> Report:
+    baseline, measure = comparison.arms[0], main_measure(comparison)
+    report = Report(
+        f"Comparing scenarios in {baseline.scenario.city.name}",
+        f"{span_of(baseline)} · against “{comparison.baseline}”",
+    )
+    averted = comparison.averted()
+    percents = averted[averted["measure"] == measure].groupby("scenario", sort=False)["percent"]
+    if len(comparison.variants) <= 6:
+        report.headline({f"{measure.capitalize()} averted: {name}": _range(own) for name, own in percents})
+    for note in cautions(comparison):
+        report.text(note)
+    with plots.style():
+        report.section("Averted")
+        report.figure(
+            _effects(comparison, averted), "Percentage of the baseline averted, with 95% intervals."
+        )
+        report.table(readable(averted))
+        if comparison.severe:
+            report.text(SEVERE_NOTE)
+        if baseline.days >= 7:
+            _add_weeks(report, comparison, measure)
+        for by, title in ("age_group", "By age"), ("virus", "By virus"):
+            report.section(title)
+            table = comparison.averted(by)
+            for drawn in measure, *comparison.severe[:1]:
+                caption = f"{drawn.capitalize()} averted, with 95% intervals.{_scope(comparison)}"
+                report.figure(_bars(comparison, _first_set(table[table["measure"] == drawn]), by), caption)
+            report.details(f"Every measure {title.lower()}", readable(table))
+    report.section("Costs")
+    report.table(readable(incurred(comparison)))
+    report.text(
+        "Only days on which a setting would be open count, and nobody loses one twice. School days are those "
+        "of all pupils and students; work days include teachers'. Carers' days are those spent with a sick "
+        "child: the model gives no leave for a closure, so it understates what one costs parents."
+    )
+    report.section("How the arms differ")
+    differences = comparison.differences()
+    report.table(differences.set_axis(["Arm", "Input", "In baseline", "In this arm"], axis=1))
+    for name in set(comparison.variants) - set(differences["scenario"]):
+        report.text(f"“{name}” differs from the baseline in no input.")
+    add_inputs(report, baseline.scenario, "The baseline's inputs")
+    return report
+
+
+def _range(percents: pd.Series) -> str:
+    ends = dict.fromkeys(f"{value:z.1f}" for value in (percents.min(), percents.max()))
+    return " to ".join(ends) + "%" if percents.notna().any() else "none to avert"
+
+
+def _first_set(table: pd.DataFrame) -> pd.DataFrame:
+    return (
+        table[table["parameter_set"] == table["parameter_set"].iloc[0]] if "parameter_set" in table else table
+    )
+
+
+def _scope(comparison: Comparison) -> str:
+    sets = f" For the parameter set “{next(iter(comparison.sets))}”." * (len(comparison.sets) > 1)
+    return sets + f" The first {MOST_DRAWN} variants are drawn." * (len(comparison.variants) > MOST_DRAWN)
+
+
+def _add_weeks(report: Report, comparison: Comparison, measure: str) -> None:
+    report.section("Week by week")
+    figure, ((top,), (bottom,)) = plots.new_figure(2, height=5.6)
+    changes = _first_set(comparison.weekly_change(measure))
+    for i, name in enumerate(comparison.variants[:MOST_DRAWN]):
+        own = changes[changes["scenario"] == name]
+        middles = date2num(own["week_start"].to_numpy()) + 3
+        if not i:
+            top.plot(
+                middles, own["baseline"].to_numpy(), color=figures.INK, label=comparison.baseline, zorder=3
+            )
+        top.plot(middles, own["variant"].to_numpy(), color=plots.colour(i), label=name)
+        bottom.plot(middles, own["change"].to_numpy(), color=plots.colour(i))
+        bottom.fill_between(middles, own["low"], own["high"], color=plots.colour(i), alpha=0.22, linewidth=0)
+    bottom.axhline(0, color=figures.INK, linewidth=0.7)
+    top.set(title=f"{measure.capitalize()} each week", ylim=(0, None))
+    bottom.set(title="Change from the baseline")
+    for panel in top, bottom:
+        figures.shade_school_holidays(panel, comparison.arms[0])
+        figures.date_axis(panel, comparison.arms[0], ticks=12)
+    plots.legend(figure)
+    report.figure(
+        figure, "Means over the replicates, and the 95% interval of each change." + _scope(comparison)
+    )
+    report.table(readable(comparison.peak()), "Each run's highest week")
+
+
+def _effects(comparison: Comparison, averted: pd.DataFrame) -> Figure:
+    """A row for each variant, a panel for each measure, and a colour for each parameter set."""
+    names, sets, measures = comparison.variants, list(comparison.sets), comparison.measures
+    height = 0.95 + len(names) * min(0.2 + 0.12 * len(sets), 1)
+    left = min(0.03 + 0.0072 * max(map(len, names)), 0.45)
+    figure, (panels,) = plots.new_figure(
+        1, len(measures), height=height, sharey=True, gridspec_kw={"left": left}
+    )
+    for panel, measure in zip(panels, measures, strict=True):
+        rows = averted[averted["measure"] == measure]
+        for i, name in enumerate(sets):
+            own = rows[i * len(names) :][: len(names)]
+            places = np.arange(len(names)) + 0.7 * ((i + 0.5) / len(sets) - 0.5)
+            colour, label = (plots.colour(i), name) if len(sets) <= MOST_DRAWN else (plots.colour(0), None)
+            panel.hlines(places, own["percent_low"], own["percent_high"], color=colour)
+            panel.plot(own["percent"].to_numpy(), places, "o", color=colour, label=label)
+        panel.axvline(0, color=figures.INK, linewidth=0.7)
+        panel.set(title=measure_name(measure).capitalize(), xlabel="% averted", ylim=(len(names) - 0.5, -0.5))
+        panel.margins(x=0.08)
+        panel.locator_params(axis="x", nbins=5)
+    panels[0].set_yticks(range(len(names)), names)
+    plots.legend(figure)
+    return figure
+
+
+def _bars(comparison: Comparison, table: pd.DataFrame, by: str) -> Figure:
+    figure, ((panel,),) = plots.new_figure(height=2.8)
+    names, labels = comparison.variants[:MOST_DRAWN], list(dict.fromkeys(table[by]))
+    for i, name in enumerate(names):
+        own = table[table["scenario"] == name]
+        places = np.arange(len(labels)) + 0.8 * ((i + 0.5) / len(names) - 0.5)
+        panel.bar(places, own["averted"], 0.74 / len(names), color=plots.colour(i), label=name)
+        panel.vlines(places, own["low"], own["high"], color=figures.INK, linewidth=1)
+    panel.axhline(0, color=figures.INK, linewidth=0.7)
+    panel.set_xticks(range(len(labels)), labels)
+    plots.legend(figure)
+    return figure

@@ -1,0 +1,93 @@
+"""Finished runs on disk, each under a digest of all that it depends on."""
+
+import hashlib
+import inspect
+import json
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from respvirus.archive import read_archive, write_archive
+from respvirus.executor import is_users
+from respvirus.history import Replicate
+from respvirus.jit import source_digest
+from respvirus.scenario import Scenario
+
+KIND = "finished run"
+FOLDER = "runs"
+SUFFIX = ".run.npz"
+_CODE = (
+    "*.py",
+    "agents/*.py",
+    "city/*.py",
+    "fast/*.py",
+    "interventions/*.py",
+    "population/*.py",
+    "viruses/*.py",
+)
+
+
+def digest(scenario: Scenario, *others: Any) -> str:
+    """It leaves out the number of replicates, so that more can be added."""
+    own = {*scenario.classes, *map(type, (*scenario.viruses, *scenario.interventions))}
+    sources = sorted({_source(base) for kind in own for base in kind.__mro__ if is_users(base)})
+    code = [source_digest(*_CODE), version("numpy"), version("scipy"), *sources]
+    text = json.dumps([scenario.describe() | {"replicates": None}, code, others], default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _source(kind: type) -> str:
+    """The whole module, since a class's rules may use anything in it."""
+    try:
+        return Path(inspect.getfile(kind)).read_text(errors="replace")
+    except (OSError, TypeError):  # typed at a prompt, so nothing shows that it is unchanged
+        return uuid.uuid4().hex
+
+
+class Store:
+    def __init__(self, out: Path) -> None:
+        self._folder = out.absolute() / FOLDER
+        self.read = lru_cache(16)(self._read)
+
+    def names(self) -> set[str]:
+        return {file.name.removesuffix(SUFFIX) for file in self._folder.glob(f"*{SUFFIX}")}
+
+    def write(self, name: str, replicate: Replicate, seconds: dict[str, float]) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_archive(self._path(name), KIND, {"seconds": seconds}, replicate.arrays(), compress=True)
+
+    def seconds(self, name: str) -> dict[str, float]:
+        with read_archive(self._path(name), KIND) as (about, _):
+            return about["seconds"]
+
+    def remove(self, names: Iterable[str]) -> None:
+        for file in [*map(self._path, names), *self._folder.glob(f".*{SUFFIX}.*.unfinished")]:
+            file.unlink()
+        with suppress(OSError):
+            self._folder.rmdir()  # if nothing is left
+
+    def _read(self, name: str) -> Replicate:
+        with read_archive(self._path(name), KIND) as (_, arrays):
+            return Replicate.from_arrays(arrays)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{name}{SUFFIX}"
+
+
+class Stored(Sequence[Replicate]):
+    """Replicates that are read when they are needed."""
+
+    def __init__(self, store: Store, names: Sequence[str]) -> None:
+        self._store, self._names = store, names
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(map(self._store.read, self._names[index]))
+        return self._store.read(self._names[index])

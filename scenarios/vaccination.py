@@ -1,0 +1,51 @@
+"""Influenza vaccination of children against that of the elderly, with the same number of doses.
+
+python scenarios/vaccination.py [SCENARIO] [the options of respvirus compare]
+"""
+
+import datetime as dt
+from typing import Any
+
+import respvirus as rv
+from respvirus.ages import age_range
+from respvirus.commands.compare import run_study
+
+# Every figure here is an illustration. Put in your own before you rely on the answer.
+DOSES_PER_PERSON = 0.07  # of the whole city
+AGES = {"children": "2-17", "elderly": "65+"}
+EFFICACY = {
+    "children": rv.Efficacy(infection=0.5, symptoms_if_infected=0.2, severe_if_symptomatic=0.2),
+    "elderly": rv.Efficacy(infection=0.25, symptoms_if_infected=0.2, severe_if_symptomatic=0.3),
+}
+INFLUENZA = ("FluA", "FluB")
+OUTCOMES = rv.Outcomes(
+    per="symptomatic",
+    admission=dict.fromkeys(INFLUENZA, {"0-4": 0.007, "5-17": 0.003, "18-64": 0.007, "65+": 0.09}),
+    death=dict.fromkeys(INFLUENZA, {"0-4": 5e-5, "5-17": 2e-5, "18-64": 3e-4, "65+": 0.008}),
+)
+
+
+def campaign(city: rv.City, who: str) -> rv.Vaccination:
+    """From mid-September to mid-November, in a run that starts on 1 August."""
+    eligible = city.people_by_age()[:, age_range(AGES[who])].sum()
+    return rv.Vaccination(
+        coverage={AGES[who]: float(DOSES_PER_PERSON * city.people / eligible)},
+        efficacy=dict.fromkeys(INFLUENZA, EFFICACY[who]),
+        start=city.start + dt.timedelta(45),
+        end=city.start + dt.timedelta(106),
+        delay=14,
+        half_life=240,
+    )
+
+
+def study(baseline: rv.Scenario, **options: Any) -> rv.Comparison:
+    baseline = baseline.replace(outcomes=baseline.outcomes or OUTCOMES)
+    variants = [
+        {"name": who, "interventions": [*baseline.interventions, campaign(baseline.city, who)]}
+        for who in AGES
+    ]
+    return rv.compare(baseline, *variants, **options)
+
+
+if __name__ == "__main__":
+    run_study(study, __doc__)
