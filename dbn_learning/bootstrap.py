@@ -13,11 +13,10 @@ from dbn_learning.fitting import MIN_SEQUENCES, Fitting
 from dbn_learning.likelihood import Effort
 from dbn_learning.parallel import in_processes
 from dbn_learning.search import Rules
+from dbn_learning.structural_em import learn_networks
+from dbn_learning.structure import Arc
 from respvirus.io import InputError
 from respvirus.io.progress import progress
-
-type Arc = tuple[int, int, int]
-"""The network, the parent's column and the child."""
 
 
 @dataclass
@@ -91,4 +90,4 @@ def _replicate(
     rng = np.random.default_rng(seed)
     settings = replace(fitting.settings, threads=1, seed=int(rng.integers(2**62)))
     again = Fitting(fitting.data, fitting.rules, settings, resample(fitting, block, rng))
-    return [list(graph.parents) for graph in again.run()[0]], again.effort
+    return [list(graph.parents) for graph in learn_networks(again)[0]], again.effort

@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 from scipy.special import logsumexp
 
-from dbn_learning.nodes import Network, Node, chosen, draw, parents_first, states_at
+from dbn_learning.nodes import Network, Node, draw, parents_first, states_at
 from dbn_learning.variables import MISSING
 from respvirus.io import InputError
 
@@ -57,9 +57,7 @@ def known_log_likelihoods(networks: Sequence[Network], codes: np.ndarray, slices
         for child, node in enumerate(network):
             family = np.array(states_at(codes, rows, (*node.parents, child)))
             known = (family != MISSING).all(0)
-            *parents, own = family[:, known]
-            with np.errstate(divide="ignore"):
-                total[rows[known]] += np.log(chosen(node.probabilities(parents), own))
+            total[rows[known]] += node.log_probability(list(family[:, known]))
     return total
 
 

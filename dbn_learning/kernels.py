@@ -235,33 +235,53 @@ def best_move(gains: np.ndarray, links: np.ndarray) -> tuple[int, int, bool]:
 
 @kernel
 def softmax_loss(
-    x: np.ndarray, slots: np.ndarray, scale: np.ndarray, counts: np.ndarray, shares: np.ndarray
+    x: np.ndarray,
+    slots: np.ndarray,
+    scale: np.ndarray,
+    terms: np.ndarray,
+    counts: np.ndarray,
+    shares: np.ndarray,
 ) -> tuple[float, np.ndarray]:
     """Minus the log-likelihood of `counts`, and its gradient. Leaves the probabilities in `shares`.
 
-    The logit of cell (row, state) is the sum of x[i] * scale[i] over the i in slots[row, state]. An i of -1
-    adds nothing, and -2 rules the cell out.
+    A row's logits are the sum of its `terms`. Term t adds x[i] * scale[i] to a state, where i is
+    slots[t, state]; an i of -1 adds nothing, and -2 rules the state out.
     """
-    loss, gradient = 0.0, np.zeros(len(x))
+    states = counts.shape[1]
+    # Odds are multiplied, so that exp is called once for each term and not for each row.
+    work = np.zeros((3, len(slots), states))
+    logits, odds, excess = work[0], work[1], work[2]
+    for term in range(len(slots)):
+        top = 0.0
+        for state in range(states):
+            i = slots[term, state]
+            logits[term, state] = x[i] * scale[i] if i >= 0 else 0.0
+            top = max(top, logits[term, state])
+        for state in range(states):
+            logits[term, state] -= top
+            odds[term, state] = 0.0 if slots[term, state] == -2 else np.exp(logits[term, state])
+    loss = 0.0
     for row in range(len(counts)):
-        top, windows, total = -np.inf, 0.0, 0.0
-        for state in range(counts.shape[1]):
-            logit = 0.0
-            for i in slots[row, state]:
-                if i >= 0:
-                    logit += x[i] * scale[i]
-            loss -= counts[row, state] * logit
+        windows = total = 0.0
+        for state in range(states):
+            product, logit = 1.0, 0.0
+            for place in range(terms.shape[1]):
+                product *= odds[terms[row, place], state]
+                logit += logits[terms[row, place], state]
+            shares[row, state] = product
+            total += product
             windows += counts[row, state]
-            shares[row, state] = -np.inf if slots[row, state, 0] == -2 else logit
-            top = max(top, shares[row, state])
-        for state in range(counts.shape[1]):
-            shares[row, state] = np.exp(shares[row, state] - top)
-            total += shares[row, state]
-        loss += windows * (top + np.log(total))
-        for state in range(counts.shape[1]):
+            loss -= counts[row, state] * logit
+        loss += windows * np.log(total) if total > 1e-280 else np.inf  # a line search then steps back
+        for state in range(states):
             shares[row, state] /= total
-            excess = windows * shares[row, state] - counts[row, state]
-            for i in slots[row, state]:
-                if i >= 0:
-                    gradient[i] += excess * scale[i]
+            residual = windows * shares[row, state] - counts[row, state]
+            for place in range(terms.shape[1]):
+                excess[terms[row, place], state] += residual
+    gradient = np.zeros(len(x))
+    for term in range(len(slots)):
+        for state in range(states):
+            i = slots[term, state]
+            if i >= 0:
+                gradient[i] = excess[term, state] * scale[i]
     return loss, gradient

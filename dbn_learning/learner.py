@@ -17,6 +17,7 @@ from dbn_learning.fitting import Fitting
 from dbn_learning.model import DynamicNetwork
 from dbn_learning.optimizers import OPTIMIZERS
 from dbn_learning.sequences import MAX_CELLS, Data, Sequences, learnable
+from dbn_learning.structural_em import learn_networks
 from dbn_learning.structure import Settings
 from dbn_learning.variables import MAX_STATES, Bins
 from respvirus.io import InputError, suggest
@@ -97,10 +98,11 @@ class DBNLearner:
                 f"and in steps of {sequences.step} the data have {len(fitting.rows[-1])}. "
                 "Check `time`, `step` and `lags`."
             )
+        fitting.check_required()
         block, tally = block_length(fitting, self.block), None
         # The matrices are small, and their sums must not depend on the number of threads.
         with _thread_pools().limit(limits=1, user_api="blas"), announce_compilation("the network learner"):
-            graphs, networks = fitting.run()
+            graphs, networks = learn_networks(fitting)
             if self.bootstrap:
                 with stopwatch.phase("bootstrap"):
                     tally = bootstrap(fitting, self.bootstrap, block)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from dbn_learning.kernels import softmax_loss
 from dbn_learning.optimizers import Minimum, Problem, minimize
@@ -19,54 +20,89 @@ RIDGE = 0.01
 TABLE_BLOCK = 100
 """A table's rows are independent, and are fitted in blocks of about this many parameters."""
 
+PATIENCE = 30
+"""Iterations after which a logit is rescaled by its Hessian."""
+
 FIXED, RULED_OUT = -1, -2
+
+
+def covariances(shares: np.ndarray) -> np.ndarray:
+    """For each row of probabilities, the covariance matrix of one draw's indicators, flattened."""
+    return (shares[:, :, None] * (np.eye(shares.shape[1]) - shares[:, None])).reshape(len(shares), -1)
+
+
+def _sum_by(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """For each of `size` groups, the sum of the rows of `values` whose row of `groups` lists it."""
+    starts = np.arange(0, groups.size + 1, groups.shape[1])
+    return csc_array((np.ones(groups.size), groups.ravel(), starts), (size, len(groups))) @ values
 
 
 class Softmax:
     """Minus a log-likelihood, plus a ridge. See `softmax_loss` for the arguments."""
 
-    def __init__(self, counts: np.ndarray, slots: np.ndarray, scale: np.ndarray, ridge: float) -> None:
-        self.counts, self.slots, self.scale = counts, slots, scale
+    def __init__(
+        self, counts: np.ndarray, terms: np.ndarray, slots: np.ndarray, scale: np.ndarray, ridge: float
+    ) -> None:
+        self.counts, self.terms, self.slots, self.scale = (
+            counts,
+            terms.astype(np.uint32, order="C"),
+            slots,
+            scale,
+        )
         self.ridge = ridge * scale**2
         self.shares = np.empty_like(counts)
         self.problem = Problem(self.penalised if ridge else self.loss, self.hessian, self.jacobian)
 
     def loss(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        return softmax_loss(x, self.slots, self.scale, self.counts, self.shares)
+        return softmax_loss(x, self.slots, self.scale, self.terms, self.counts, self.shares)
 
     def penalised(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         (loss, gradient), pull = self.loss(x), self.ridge * x
         return loss + (pull @ x) / 2, gradient + pull
 
     def hessian(self, x: np.ndarray) -> np.ndarray:
-        expected, slopes = self._linearise(x)
-        return (slopes.T * expected) @ slopes + np.diag(self.ridge)
+        self.loss(x)
+        terms, states = self.terms.astype(np.int64), self.counts.shape[1]
+        pairs, places = np.unique(terms[:, :, None] * len(self.slots) + terms[:, None], return_inverse=True)
+        sums = _sum_by(
+            places.reshape(len(terms), -1), covariances(self.shares) * self.counts.sum(1)[:, None], len(pairs)
+        )
+        first, second = (self.slots[term] for term in np.divmod(pairs, len(self.slots)))
+        matrix = np.zeros((len(x) + 2,) * 2)  # the last two take FIXED and RULED_OUT
+        matrix[first[:, :, None], second[:, None]] = sums.reshape(-1, states, states)
+        return matrix[:-2, :-2] * np.outer(self.scale, self.scale) + np.diag(self.ridge)
 
     def jacobian(self, x: np.ndarray) -> np.ndarray:
         """That of the deviance residuals, whose squares sum to twice the loss less a constant."""
-        expected, slopes = self._linearise(x)
-        observed = self.counts.ravel()
+        self.loss(x)
+        observed, expected = self.counts.ravel(), (self.shares * self.counts.sum(1, keepdims=True)).ravel()
         ratio = np.where(observed > 0, observed, 1) / np.maximum(expected, 1e-150)
         deviance = 2 * (observed * np.log(ratio) - observed + expected)
         # The quotient tends to `expected` as a cell's fit becomes perfect.
         weight = np.divide((expected - observed) ** 2, deviance, out=expected.copy(), where=deviance > 1e-6)
+        design = np.zeros((*self.counts.shape, len(x) + 2))
+        np.put_along_axis(design, self.slots[self.terms].transpose(0, 2, 1), 1, axis=2)
+        design = design[..., :-2] * self.scale
+        slopes = (design - self.shares[:, None] @ design).reshape(-1, len(x))  # of each log(expected)
         return np.vstack([np.sqrt(weight)[:, None] * slopes, np.diag(np.sqrt(self.ridge))])
 
-    def _linearise(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's expected count, and the gradient of its logarithm."""
-        self.loss(x)
-        design = np.zeros((*self.counts.shape, len(x) + 2))  # the last two take FIXED and RULED_OUT
-        np.put_along_axis(design, self.slots, 1, axis=2)
-        design = design[..., :-2] * self.scale
-        design -= self.shares[:, None] @ design
-        return (self.shares * self.counts.sum(1, keepdims=True)).ravel(), design.reshape(-1, len(x))
+    def rescaled(self, origin: np.ndarray, axes: np.ndarray) -> Problem:
+        """The problem in coordinates z, where x = origin + axes @ z."""
+
+        def evaluate(z: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = self.problem.evaluate(origin + axes @ z)
+            return loss, gradient @ axes
+
+        return Problem(
+            evaluate,
+            lambda z: axes.T @ self.hessian(origin + axes @ z) @ axes,
+            lambda z: self.jacobian(origin + axes @ z) @ axes,
+        )
 
 
 @dataclass(frozen=True)
 class Logit:
     log_likelihood: float
-    shares: np.ndarray
-    """The child's probabilities for each combination of parent states."""
     coefficients: np.ndarray
     """A row for the intercept, then one for each state of each parent; a column for each child state."""
 
@@ -92,6 +128,8 @@ class Fitter:
     optimizer: str = "bfgs"
     line_search: str = "weak"
     effort: Effort = field(default_factory=Effort)
+    work: int = 0
+    """Roughly the multiplications spent on logits."""
 
     def table(self, counts: np.ndarray) -> float:
         """A table's greatest log-likelihood, found from uniform rows. An empty cell has probability 0."""
@@ -104,35 +142,46 @@ class Fitter:
             slots = np.where(block > 0, FIXED, RULED_OUT)
             slots[free_cells] = np.arange(free_cells.sum())
             scale = (block * (1 - block / block.sum(1, keepdims=True)))[free_cells] ** -0.5
-            total -= self._minimize(Softmax(block, slots[..., None], scale, 0), np.zeros(len(scale))).value
+            model = Softmax(block, np.arange(len(block))[:, None], slots, scale, 0)
+            total -= self._record(self._minimize(model.problem, np.zeros(len(scale)))).value
         return total
 
     def logit(self, combinations: np.ndarray, counts: np.ndarray, sizes: np.ndarray) -> Logit:
         """Fit a logit to the child's `counts` in `combinations` of the states of parents of `sizes`."""
         offsets = np.cumsum([1, *sizes])
         terms = np.column_stack([np.zeros(len(counts), int), combinations + offsets[:-1]])
-        margins = np.zeros((offsets[-1], counts.shape[1]))
-        np.add.at(margins, terms, counts[:, None])
-        # The commonest state of each variable is its reference, which conditions the problem best.
+        variance = counts * (1 - counts / (counts.sum(1, keepdims=True) + 1))
+        margins, information = np.hsplit(_sum_by(terms, np.hstack([counts, variance]), offsets[-1]), 2)
+        # The commonest states are the references, which conditions the problem best.
         free = np.ones(margins.shape, bool)
-        free[:, margins[0].argmax()] = False
+        free[range(len(free)), margins.argmax(1)] = False
         for low, high in pairwise(offsets):
             free[low + margins[low:high].sum(1).argmax()] = False
-        numbers = np.full(margins.shape, FIXED)
-        numbers[free] = np.arange(free.sum())
-        variance = counts * (1 - counts / (counts.sum(1, keepdims=True) + 1))
-        information = np.zeros(margins.shape)
-        np.add.at(information, terms, variance[:, None])
+        slots = np.full(margins.shape, FIXED)
+        slots[free] = np.arange(free.sum())
         scale = (information[free] + 0.1) ** -0.5
-        model = Softmax(counts, numbers[terms].transpose(0, 2, 1).copy(), scale, RIDGE)
+        model = Softmax(counts, terms, slots, scale, RIDGE)
         coefficients = np.zeros(margins.shape)
         coefficients[0] = np.log((margins[0] + 0.5) / (margins[0].max() + 0.5))
-        x = self._minimize(model, coefficients[free] / scale).x
+        minimum = self._minimize(model.problem, coefficients[free] / scale, max_iterations=PATIENCE)
+        x = minimum.x
+        self.work += minimum.iterations * (terms.size * counts.shape[1] + 10_000)
+        for limit in ({"max_iterations": PATIENCE}, {"max_iterations": PATIENCE}, {}):
+            if minimum.converged:
+                break
+            # Correlated parents make a narrow valley. Go on in coordinates where it is round.
+            self.effort.iterations += minimum.iterations
+            axes = np.linalg.inv(np.linalg.cholesky(model.hessian(x))).T
+            minimum = self._minimize(model.rescaled(x, axes), np.zeros(len(x)), **limit)
+            x = x + axes @ minimum.x
+        self._record(minimum)
         coefficients[free] = x * scale
-        return Logit(-model.loss(x)[0], model.shares, coefficients)
+        return Logit(-model.loss(x)[0], coefficients)
 
-    def _minimize(self, model: Softmax, start: np.ndarray) -> Minimum:
-        minimum = minimize(model.problem, start, self.optimizer, line_search=self.line_search, tolerance=1e-3)
+    def _minimize(self, problem: Problem, start: np.ndarray, **limit: int) -> Minimum:
+        return minimize(problem, start, self.optimizer, line_search=self.line_search, tolerance=1e-3, **limit)
+
+    def _record(self, minimum: Minimum) -> Minimum:
         self.effort.fits += 1
         self.effort.iterations += minimum.iterations
         if minimum.failure:

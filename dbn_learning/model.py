@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 PARTICLES = 20_000
 MAX_HORIZON = 100_000
+MAX_ROWS = 50_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,6 +104,7 @@ class DynamicNetwork:
     ) -> pd.DataFrame:
         """The probability of each state at each time, gaps too, given what was observed up to then."""
         sequences = conforming(data, self.variables, self.step)
+        self._check_rows(len(sequences.codes))
         evidence = np.split(sequences.codes, sequences.bounds[1:-1])
         results = self._run(evidence, particles, exact_limit, seed)
         return self._tabulate(sequences, evidence, results, [0] * len(evidence))
@@ -138,6 +140,7 @@ class DynamicNetwork:
             column = Values.read(variable.name, pd.Series(values), PLAIN_NOTATION)
             future[:, places[variable.name]] = column.encode(variable)
         sequences = conforming(data, self.variables, self.step)
+        self._check_rows(len(sequences.labels) * horizon)
         pasts = np.split(sequences.codes, sequences.bounds[1:-1])
         evidence = [np.vstack([past, future]) for past in pasts]
         results = self._run(evidence, particles, exact_limit, seed)
@@ -166,6 +169,13 @@ class DynamicNetwork:
 
         text = str(BIFWriter(host(plain(self.variables), self._slices(slices))))
         Path(path).write_text(text, encoding="utf-8")
+
+    def _check_rows(self, slices: int) -> None:
+        if (rows := slices * sum(len(variable.states) for variable in self.variables)) > MAX_ROWS:
+            raise InputError(
+                f"The result would have {rows:,} rows, and the limit is {MAX_ROWS:,}. "
+                "Pass fewer sequences or slices at a time."
+            )
 
     def _slices(self, count: int) -> dict[int, Network]:
         return {

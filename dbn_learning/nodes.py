@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 from math import prod
 from typing import Any, ClassVar
@@ -21,10 +22,22 @@ class TableNode:
 
     def probabilities(self, states: Sequence[Any]) -> np.ndarray:
         """Those of each own state, on a last axis. The parents' `states` are broadcast together."""
-        row = np.int64(0)
+        return self.table.reshape(-1, self.table.shape[-1]).take(self._place(states), axis=0)
+
+    def log_probability(self, states: Sequence[Any]) -> np.ndarray:
+        """That of the last of `states`, which is the node's own, given the others."""
+        return self._logs.take(self._place(states))
+
+    def _place(self, states: Sequence[Any]) -> Any:
+        place = np.int64(0)
         for size, state in zip(self.table.shape, states, strict=False):
-            row = row * size + state
-        return self.table.reshape(-1, self.table.shape[-1]).take(row, axis=0)
+            place = place * size + state
+        return place
+
+    @cached_property
+    def _logs(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.table)
 
     @property
     def free_parameters(self) -> int:
@@ -42,10 +55,20 @@ class LogitNode:
     """For each parent, [its state, own state]."""
 
     def probabilities(self, states: Sequence[Any]) -> np.ndarray:
-        terms = (effect.take(state, axis=0) for effect, state in zip(self.effects, states, strict=True))
-        logits = sum(terms, self.intercept)
-        odds = np.exp(logits - logits.max(-1, keepdims=True))
-        return odds / odds.sum(-1, keepdims=True)
+        return np.moveaxis(np.exp(self._logs(states)), 0, -1)
+
+    def log_probability(self, states: Sequence[Any]) -> np.ndarray:
+        *parents, own = states
+        return sum((logs * (own == state) for state, logs in enumerate(self._logs(parents))), np.zeros(()))
+
+    def _logs(self, states: Sequence[Any]) -> np.ndarray:
+        """With the own state on the first axis, since numpy is slow along a short last one."""
+        logits = np.zeros((len(self.intercept), *np.broadcast_shapes(*map(np.shape, states))))
+        for own, intercept in enumerate(self.intercept):
+            terms = (effect[:, own].take(state) for effect, state in zip(self.effects, states, strict=True))
+            logits[own] = sum(terms, intercept)
+        logits -= logits.max(0)
+        return logits - np.log(np.exp(logits).sum(0))
 
     @property
     def free_parameters(self) -> int:
@@ -70,13 +93,6 @@ def states_at(codes: np.ndarray, rows: np.ndarray, columns: Sequence[int]) -> li
     width, flat = codes.shape[1], codes.reshape(-1)
     starts = rows * width
     return [flat.take(starts + (column % width - column // width * width)) for column in columns]
-
-
-def chosen(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """The probability of each of `states`, where the last axis of `probabilities` runs over them."""
-    if probabilities.ndim == 1:
-        return probabilities[states]
-    return np.take_along_axis(probabilities, states[..., None], axis=-1)[..., 0]
 
 
 def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

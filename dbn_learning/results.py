@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dbn_learning.bootstrap import Arc, Tally, free_to_turn
+from dbn_learning.bootstrap import Tally, free_to_turn
 from dbn_learning.equivalence import reversible
-from dbn_learning.fitting import MAX_SEARCHES, MIN_SEQUENCES, Fitting
+from dbn_learning.fitting import MIN_SEQUENCES, Fitting
 from dbn_learning.nodes import Network
-from dbn_learning.structure import Graph
+from dbn_learning.structure import Arc, Graph
 from dbn_learning.variables import MISSING
 
 _NETWORK = ["network", "slice"]
@@ -93,12 +93,7 @@ def data_notes(fitting: Fitting) -> list[str]:
         notes.append(
             f"{missing.sum():,} of {missing.size:,} values are missing, most often in '{worst}'. They were "
             "filled in by structural EM, which assumes that they are missing at random. Scores and "
-            "strengths are those of the completed data."
-        )
-    if not fitting.stable:
-        notes.append(
-            f"After {MAX_SEARCHES} rounds of filling in, some arcs still came and went. "
-            "A bootstrap shows which are in doubt."
+            "strengths are those of the completed data, and so too high."
         )
     if (fewest := min(map(len, fitting.rows[:-1]))) < MIN_SEQUENCES:
         notes.append(
@@ -106,5 +101,8 @@ def data_notes(fitting: Fitting) -> list[str]:
             f"{fewest}. Only required arcs were put there."
         )
     if constant := [f"'{variable.name}'" for variable in data.variables if len(variable.states) == 1]:
-        notes.append(f"These never change, so nothing can be learned of them: {', '.join(constant)}.")
+        notes.append(
+            f"These have only one value, so nothing can be learned of them: {', '.join(constant)}. "
+            "A blank counts as missing, not as a second value."
+        )
     return notes

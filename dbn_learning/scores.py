@@ -3,17 +3,20 @@
 from math import log
 
 import numpy as np
-from scipy.special import softmax
 
 from dbn_learning.counting import MAX_TABLE, Counts, Parents
-from dbn_learning.likelihood import RIDGE, Fitter
+from dbn_learning.likelihood import Fitter
+from dbn_learning.screening import logit_changes
 from dbn_learning.search import toggled
 
 MAX_LOGIT = 1000
-"""The most free parameters in one logit node."""
+"""The most free parameters in one logit node. A family that would need more stays a table."""
+
+CHEAP_LOGIT = 200
+"""Larger logits are slow to fit, so `auto` tries them only where a table is impossible."""
 
 OPTIMISM = 1.5
-"""A score test only approximates the gain from a parent, so it is inflated before it rules one out."""
+"""What a logit gains or loses is only estimated, and gets this margin before a move is ruled out."""
 
 
 def penalty_for(score: str, observations: float) -> float:
@@ -34,11 +37,14 @@ class TableScores:
     def kind(self, child: int, parents: Parents) -> str:
         return "table"
 
+    def parameters(self, child: int, parents: Parents) -> int:
+        return self.counts.table_rows(parents) * (self._sizes[child] - 1)
+
     def tabulates(self, child: int, parents: Parents) -> bool:
         return self.counts.table_rows((*parents, child)) <= MAX_TABLE
 
     def score(self, child: int, parents: Parents) -> float:
-        return self.counts.log_likelihood(child, parents) - self.costs(child, parents)[0]
+        return self.counts.log_likelihood(child, parents) - self.penalty * self.parameters(child, parents)
 
     def neighbours(self, child: int, parents: Parents, wanted: np.ndarray) -> tuple[float, np.ndarray]:
         value, likelihoods, _ = self.counts.neighbours(child, parents)
@@ -64,7 +70,8 @@ class TableScores:
 class FittedScores:
     """Tables, logits or the better of the two, with every candidate fitted.
 
-    Tables go through the optimiser if `fit_tables`. With one parent or none, a logit is a table.
+    Tables go through the optimiser if `fit_tables`. With one parent or none, a logit is a table. A logit
+    pays `surcharge` for each further parent.
     """
 
     estimates = False
@@ -73,9 +80,14 @@ class FittedScores:
         self.counts, self.penalty, self.nodes = counts, penalty, nodes
         self.fitter, self.fit_tables = fitter, fit_tables
         self.tables = TableScores(counts, penalty)
+        self.surcharge = 0.0
         self.known: dict[tuple[int, Parents], tuple[float, str]] = {}
         self.table_likelihoods: dict[tuple[int, Parents], float] = {}
         self._logits: dict[tuple[int, Parents], tuple[float, np.ndarray]] = {}
+
+    def charge(self, surcharge: float) -> None:
+        self.surcharge = surcharge
+        self.known.clear()
 
     def kind(self, child: int, parents: Parents) -> str:
         self.score(child, parents)
@@ -84,10 +96,15 @@ class FittedScores:
     def score(self, child: int, parents: Parents) -> float:
         if (child, parents) not in self.known:
             table = logit = -np.inf
-            if self._may_be_table(len(parents)) and self.tables.tabulates(child, parents):
+            terms = self.logit_parameters(child, parents)
+            may_be_logit = (
+                self.nodes != "table" and len(parents) > 1 and terms <= self._logit_limit(child, parents)
+            )
+            if not (may_be_logit and self.nodes == "logit") and self.tables.tabulates(child, parents):
                 table = self._table_score(child, parents)
-            if self.nodes != "table" and len(parents) > 1 and self._terms(child, parents) <= MAX_LOGIT:
-                logit = self._logit(child, parents)[0] - self.penalty * self._terms(child, parents)
+            if may_be_logit:
+                logit = self._logit(child, parents)[0] - self.penalty * terms
+                logit -= self.surcharge * (len(parents) - 1)
             self.known[child, parents] = (logit, "logit") if logit > table else (table, "table")
         return self.known[child, parents][0]
 
@@ -99,18 +116,17 @@ class FittedScores:
             scores[column] = self.score(child, toggled(parents, column))
         return self.score(child, parents), scores
 
-    def _may_be_table(self, parents: int) -> bool:
-        return self.nodes != "logit" or parents < 2
+    def _logit_limit(self, child: int, parents: Parents) -> int:
+        return CHEAP_LOGIT if self.nodes == "auto" and self.tables.tabulates(child, parents) else MAX_LOGIT
 
     def _table_score(self, child: int, parents: Parents) -> float:
         if not self.fit_tables:
             return self.tables.score(child, parents)
         if (child, parents) not in self.table_likelihoods:
             self.table_likelihoods[child, parents] = self.fitter.table(self.counts.family(child, parents)[2])
-        return self.table_likelihoods[child, parents] - self.tables.costs(child, parents)[0]
+        return self.table_likelihoods[child, parents] - self.penalty * self.tables.parameters(child, parents)
 
-    def _terms(self, child: int, parents: Parents) -> int:
-        """A logit's free parameters."""
+    def logit_parameters(self, child: int, parents: Parents) -> int:
         free = self.counts.sizes - 1
         return int(free[child] * (1 + free[list(parents)].sum()))
 
@@ -126,7 +142,7 @@ class FittedScores:
 class ScreenedScores(FittedScores):
     """As `FittedScores`, but a candidate is fitted only if a cheap, hopeful estimate makes it the best move.
 
-    A table's closed form bounds both kinds of node, and Rao's score test estimates what a logit gains.
+    A table's closed form bounds both kinds of node, and `logit_changes` estimates a logit.
     """
 
     estimates = True
@@ -142,49 +158,19 @@ class ScreenedScores(FittedScores):
             scores[members] = [self.score(child, toggled(parents, parent)) for parent in parents]
         if self.nodes == "table" or not parents:
             return value, scores
-        if self.nodes == "logit":
-            scores[:] = -np.inf
         change = self.counts.sizes - 1
         change[members] *= -1
-        terms = self._terms(child, parents) + change * (self.counts.sizes[child] - 1)
-        if self._terms(child, parents) <= MAX_LOGIT:
-            likelihood = self._logit(child, parents)[0]
-            # Next to one parent lies a table, which the ridge does not hold back.
-            if len(parents) > 2:
-                bounds[members] = np.minimum(bounds[members], likelihood)
-            hopeful = wanted & (change > 0) & (terms <= MAX_LOGIT) & (bounds - self.penalty * terms > value)
+        terms = self.logit_parameters(child, parents) + change * (self.counts.sizes[child] - 1)
+        costs = self.penalty * terms + self.surcharge * (len(parents) - 1 + np.sign(change))
+        limit = self._logit_limit(child, parents)
+        costs[terms > limit] = np.inf
+        if self.nodes == "logit":
+            scores[terms <= limit] = -np.inf
+        if self.logit_parameters(child, parents) <= limit:
+            likelihood, coefficients = self._logit(child, parents)
+            hopeful = wanted & (bounds - costs > value)
             if hopeful.any():
-                gains = self._score_tests(child, parents, np.flatnonzero(hopeful))
-                bounds[hopeful] = np.minimum(bounds[hopeful], likelihood + OPTIMISM * gains)
-        return value, np.maximum(scores, np.where(terms <= MAX_LOGIT, bounds - self.penalty * terms, -np.inf))
-
-    def _score_tests(self, child: int, parents: Parents, columns: np.ndarray) -> np.ndarray:
-        """Half of Rao's statistic for adding each of `columns` to the logit."""
-        data = self.counts
-        numbers, combinations, counts = data.family(child, parents)
-        design = np.column_stack(
-            [np.ones(len(counts))]
-            + [np.eye(data.sizes[p])[combinations[:, i]] for i, p in enumerate(parents)]
-        )
-        shares = softmax(design @ self._logit(child, parents)[1], axis=1)[:, 1:]
-        free = shares.shape[1]
-        variance = shares[:, :, None] * (np.eye(free) - shares[:, None])
-        spread = (design[:, None, :, None] * variance[:, :, None]).reshape(len(counts), -1)
-        fitted = design.shape[1] * free
-        information = ((design.T * counts.sum(1)) @ spread).reshape(fitted, fitted) + RIDGE * np.eye(fitted)
-
-        indicators = data.by_number(numbers).T
-        gradient = data.by_number(data.columns[child]).T[:, 1:] - indicators @ shares
-        own = (indicators @ variance.reshape(len(counts), -1)).reshape(-1, free, free)
-        inverse = np.linalg.inv(information)
-        gains = np.zeros(len(columns))
-        for size in np.unique(data.sizes[columns]) - 1:
-            group = data.sizes[columns] - 1 == size
-            states = data.offsets[columns[group], None] + np.arange(size)
-            terms = size * free
-            cross = (indicators[states.ravel()] @ spread).reshape(-1, terms, fitted)
-            block = np.einsum("cskl,st->csktl", own[states], np.eye(size)).reshape(-1, terms, terms)
-            block += RIDGE * np.eye(terms) - cross @ inverse @ cross.transpose(0, 2, 1)
-            u = gradient[states].reshape(-1, terms, 1)
-            gains[group] = (u * np.linalg.solve(block, u)).sum((1, 2)) / 2
-        return gains
+                changes = logit_changes(self.counts, child, parents, coefficients, np.flatnonzero(hopeful))
+                hopes = likelihood + np.maximum(changes * OPTIMISM, changes / OPTIMISM**2)
+                bounds[hopeful] = np.minimum(bounds[hopeful], hopes)
+        return value, np.maximum(scores, bounds - costs)

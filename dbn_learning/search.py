@@ -1,6 +1,6 @@
 """Searches over one network's graphs: hill climbing, and iterated local search built on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Protocol
@@ -64,17 +64,23 @@ class Search:
             if child < 0:
                 return
             changes = ((child, column), (column, child))[: 1 + reverse]
-            if self.scores.estimates and not all(self._confirm(*change) for change in changes):
+            if self.scores.estimates and sum(self._true_gain(*change) for change in changes) <= TOLERANCE:
                 continue
             for child, column in changes:
                 self._set(child, toggled(self.parents[child], column))
             self.moves += 1
 
-    def iterate(self, rng: np.random.Generator, nodes: Sequence[int], rounds: int) -> None:
+    def iterate(
+        self,
+        rng: np.random.Generator,
+        nodes: Sequence[int],
+        rounds: int,
+        tired: Callable[[], bool] = lambda: False,
+    ) -> None:
         """Disturb the graph round one of `nodes`, climb again, and keep the result unless it is worse.
 
         Stops when the graph has stood one exchange of a parent and `rounds` random choices of directions
-        at each node.
+        at each node, or sooner if `tired`.
         """
         self.climb()
         best, best_parents = self.score, list(self.parents)
@@ -93,7 +99,7 @@ class Search:
                 for child, parents in enumerate(best_parents):
                     if self.parents[child] != parents:
                         self._set(child, parents)
-            if idle == len(kicks):
+            if idle == len(kicks) or tired():
                 return
 
     def _redirect(self, node: int, rng: np.random.Generator) -> None:
@@ -147,13 +153,12 @@ class Search:
         gains[-1] = gains[gains.argmax()]
         return value, gains, np.array([parent for parent in parents if parent < len(self.parents)] + [-1])
 
-    def _confirm(self, child: int, column: int) -> bool:
-        """Replace an estimated gain by the true one, and say whether it was true already."""
+    def _true_gain(self, child: int, column: int) -> float:
+        """Fit a move whose gain was estimated, and correct the estimate."""
         parents = self.parents[child]
         value, gains, _ = self._cache[child][parents]
         gain = self.scores.score(child, toggled(parents, column)) - value
-        confirmed = gains[column] == gain
         gains[column] = gain
         gains[-1] = gains[:-1].max()
         self._gains[child, [column, -1]] = gain, gains[-1]
-        return confirmed
+        return gain

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import log
 
 import numpy as np
 
@@ -13,8 +14,14 @@ from dbn_learning.parallel import in_processes, in_threads
 from dbn_learning.scores import FittedScores, ScreenedScores, TableScores, penalty_for
 from dbn_learning.search import Rules, Search, toggled
 
+type Arc = tuple[int, int, int]
+"""The network, the parent's column and the child."""
+
 ROUNDS = 5
 """Random choices of directions tried at each node. More found no better graph on six benchmark networks."""
+
+LOGIT_BUDGET = 5e8
+"""The work spent on disturbing logit nodes: about two seconds, but the same on every machine."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +54,21 @@ class Graph:
     blankets: np.ndarray | None = None
 
 
-def learn_graph(counts: Counts, rules: Rules, settings: Settings, fitter: Fitter) -> Graph:
+def learn_graph(
+    counts: Counts, rules: Rules, settings: Settings, fitter: Fitter, discount: float = 1.0
+) -> Graph:
+    """The best graph found, where `discount` scales the penalty, though not to below ½ a parameter."""
     penalty, nodes = penalty_for(settings.criterion, counts.observations), range(len(rules.required))
+    penalty = max(discount * penalty, min(penalty, 0.5))
     rng = np.random.default_rng(settings.seed)
     tables = TableScores(counts, penalty)
     fitted = (FittedScores if settings.method in ("paper", "fixed") else ScreenedScores)(
         counts, penalty, settings.nodes, fitter, settings.fit_tables
     )
     scores = tables if settings.nodes == "table" and not settings.fit_tables else fitted
+    if settings.criterion == "bic":
+        # A logit's parent can cost a single parameter, and among many candidates some would win by chance.
+        fitted.charge(log(len(counts.sizes)) / 2)
     parents, moves, blankets = list(rules.required), 0, None
     if settings.method == "paper":
         tests = partial(find_neighbours, counts, settings.alpha)
@@ -73,9 +87,12 @@ def learn_graph(counts: Counts, rules: Rules, settings: Settings, fitter: Fitter
             search.iterate(rng, nodes, ROUNDS)
         else:
             search.climb()
-        if settings.method == "iterated":
-            search.iterate(rng, [v for v in nodes if scores.kind(v, search.parents[v]) == "logit"], 1)
+        if settings.method == "iterated" and discount == 1:
+            logits = [v for v in nodes if scores.kind(v, search.parents[v]) == "logit"]
+            budget = fitter.work + LOGIT_BUDGET
+            search.iterate(rng, logits, 1, lambda: fitter.work > budget)
         parents, moves = search.parents, moves + search.moves
+    fitted.charge(0)
     values = list(map(scores.score, nodes, parents))
     strengths = [[values[v] - scores.score(v, toggled(parents[v], p)) for p in parents[v]] for v in nodes]
     return Graph(parents, list(map(scores.kind, nodes, parents)), strengths, sum(values), moves, blankets)

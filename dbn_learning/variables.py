@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from respvirus.io import InputError, suggest
+from respvirus.io.cells import PLAIN_SIGNS
 from respvirus.io.columns import CellError, Column, Notation, Number
 
 type State = str | int | float
@@ -21,7 +22,7 @@ MAX_NUMBERS = 20
 """A numeric column with more values than this is a measurement, and must be binned."""
 
 # "none" is not among these: it is a common state.
-_NO_VALUE = frozenset(["", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null"])
+_NO_VALUE = frozenset(["", "?", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null"])
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def parse_texts(kind: Column, texts: list[str], notation: Notation) -> np.ndarra
 
 
 def _key(value: object) -> str:
-    return " ".join(str(value).casefold().split())
+    """What the spellings of one state have in common."""
+    return " ".join(str(value).translate(PLAIN_SIGNS).casefold().split()).removesuffix(".")
 
 
 def _plain(number: float) -> State:
@@ -170,8 +172,8 @@ class Values:
             # Short codes may differ by case alone, as the genotypes AA, Aa and aa do.
             if spellings.setdefault(key, text) != text and len(key) <= 2 and key != "no":
                 raise InputError(
-                    f"Column '{self.name}': '{spellings[key]}' and '{text}' differ only in letter case. "
-                    "Spell them alike if they are one state, and rename one if they are two."
+                    f"Column '{self.name}': '{spellings[key]}' and '{text}' differ only in letter case "
+                    "or a full stop. Spell them alike if they are one state, and rename one if they are two."
                 )
         keys = dict.fromkeys(map(_key, self.distinct)) if self.ordered else sorted(spellings)
         return tuple(spellings[key] for key in keys)

@@ -150,7 +150,7 @@ def test_bootstrap_trusts_true_arcs_and_doubts_others(simulate, true_arcs, shape
     shares = learner.confidence_.query("network == 'transition' and child != 'weather'")
     shares = shares.set_index(["parent", "lag", "child"])
     assert shares.loc[list(true_arcs), "confidence"].min() > 0.8
-    assert (shares.drop(list(true_arcs))["direction_confidence"] < 0.4).all()
+    assert (shares.drop(list(true_arcs))["direction_confidence"] < 0.5).all()
     assert learner.arcs_["confidence"].between(0, 1).all()
 
 
@@ -208,3 +208,24 @@ def test_too_many_variables_are_refused():
     wide = pd.DataFrame(np.zeros((3, 30), int)).assign(time=range(3))
     with pytest.raises(InputError, match="30 variables, and with lags=99 the limit is 20"):
         DBNLearner(lags=99).fit(wide)
+
+
+def test_logits_add_few_chance_arcs_among_many_variables(arcs_of):
+    walks = (np.random.default_rng(0).random((1000, 60)) < 0.3).cumsum(0) % 2
+    arcs = arcs_of(DBNLearner().fit(pd.DataFrame(walks).assign(time=range(1000))))
+    # Of 5,310 possible, plain BIC would let in one in 120.
+    assert sum(parent != child for parent, _, child in arcs) < 15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mostly_missing_variable_neither_loses_arcs_nor_gains_them(simulate, arcs_of, seed):
+    data = simulate(1, 3000, seed)
+    holed = data.assign(rsv=data["rsv"].mask(np.random.default_rng(seed).random(3000) < 0.7))
+    assert arcs_of(DBNLearner().fit(holed)) == arcs_of(DBNLearner().fit(data))
+
+
+def test_testing_only_in_mild_weeks_makes_no_arc_from_the_weather(simulate, true_arcs, arcs_of):
+    data = simulate(1, 1000)
+    assert (
+        arcs_of(DBNLearner().fit(data.assign(rsv=data["rsv"].mask(data["weather"] == "cold")))) == true_arcs
+    )

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from dbn_learning import DBNLearner, DynamicNetwork
+from dbn_learning.imputation import Completions
+from dbn_learning.sequences import conforming
 from respvirus.io import InputError
 
 with warnings.catch_warnings(action="ignore"):  # pgmpy warns of its own deprecated modules
@@ -205,8 +207,24 @@ def test_impossible_evidence_is_named(data):
         (lambda m: m.forecast(HISTORY, 2, drivers={"flu": ["low"] * 2}), "not learned as a driver"),
         (lambda m: m.forecast(HISTORY, 2, drivers={"temperature": [1]}), "needs 2 values"),
         (lambda m: m.forecast(HISTORY, 0), "`horizon` must be"),
+        (lambda m: m.forecast(m.sample(100, 3), 100_000), "70,000,000 rows"),
     ],
 )
 def test_bad_questions_are_named(model, call, message):
     with pytest.raises(InputError, match=message):
         call(model)
+
+
+def test_gibbs_sampling_agrees_with_elimination_given_the_future_too(model):
+    copies = pd.concat([HISTORY.assign(sequence=n) for n in range(300)])
+    uniform = [np.full(len(v.states), 1 / len(v.states)) for v in model.variables]
+    filled = Completions(
+        conforming(copies, model.variables, model.step), uniform, 2, np.random.default_rng(0)
+    )
+    for _ in range(40):
+        filled.sweep(model.networks)
+    draws, elimination = filled.codes.reshape(-1, 5, 3), VariableElimination(model.unroll(5))
+    for t, v in np.ndindex(5, 3):
+        if (node := f"{model.variables[v].name}_{t}") not in EVIDENCE:
+            expected = elimination.query([node], EVIDENCE, show_progress=False).values
+            assert np.bincount(draws[:, t, v]) / len(draws) == pytest.approx(expected, abs=0.025)

@@ -3,6 +3,7 @@ import pytest
 from scipy import optimize
 from scipy.special import log_softmax, xlogy
 
+from dbn_learning.counting import Counts
 from dbn_learning.likelihood import RIDGE, Fitter, Softmax
 from dbn_learning.optimizers import OPTIMIZERS, Problem, minimize
 from dbn_learning.optimizers.line_search import wolfe_step
@@ -93,8 +94,8 @@ def test_a_logit_agrees_with_scipy(optimizer):
 
 def test_hessian_and_jacobian_of_the_likelihood_match_finite_differences():
     counts = np.array([[5.0, 2, 0], [1, 7, 3]])
-    slots = np.array([[[-1, -1], [0, -1], [1, -1]], [[-1, -1], [0, 2], [1, 3]]])
-    model = Softmax(counts, slots, np.array([1, 0.5, 2, 1]), 0.0)
+    slots = np.array([[-1, 0, 1], [-1, -1, -1], [-1, 2, 3]])
+    model = Softmax(counts, np.array([[0, 1], [0, 2]]), slots, np.array([1, 0.5, 2, 1]), 0.0)
     x = np.array([0.3, -0.4, 0.2, 0.1])
 
     def residuals(x):
@@ -152,3 +153,14 @@ def test_failure_is_reported(problem, reason):
 def test_newton_says_what_it_lacks():
     with pytest.raises(InputError, match="hessian"):
         minimize(Problem(lambda x: (x @ x, 2 * x)), [1.0], "newton")
+
+
+@every_optimizer
+def test_a_logit_of_nearly_collinear_parents_converges(optimizer):
+    rng = np.random.default_rng(0)
+    columns = np.clip(rng.integers(6, size=5000) + rng.normal(0, 0.4, (4, 5000)).round(), 0, 5)
+    _, combinations, counts = Counts(columns).family(0, (1, 2, 3))
+    fitter = Fitter(optimizer)
+    found, expected = (f.logit(combinations, counts, np.array([6, 6, 6])) for f in (fitter, Fitter("newton")))
+    assert not fitter.effort.failures
+    assert found.log_likelihood == pytest.approx(expected.log_likelihood, abs=0.01)

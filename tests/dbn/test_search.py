@@ -11,6 +11,7 @@ from dbn_learning.equivalence import reversible, structural_distance
 from dbn_learning.independence import g_squared
 from dbn_learning.likelihood import Fitter
 from dbn_learning.scores import FittedScores, ScreenedScores, TableScores
+from dbn_learning.screening import logit_changes
 from dbn_learning.search import Rules, Search, toggled
 
 
@@ -123,3 +124,12 @@ def test_distance_counts_pairs_between_equivalence_classes():
     assert structural_distance(chain, collider) == 2
     # A parent from the past settles both directions.
     assert structural_distance(chain, [(3,), (0,), (1,)]) == 3
+
+
+def test_a_logits_changes_are_estimated_closely():
+    counts = Counts(np.vstack([tangled_columns(1, 6, 3000), np.zeros(3000, int)]))
+    fits, parents, columns = FittedScores(counts, 0, "logit", Fitter(), False), (1, 2, 4), np.arange(1, 7)
+    _, combinations, table = counts.family(0, parents)
+    coefficients = Fitter().logit(combinations, table, counts.sizes[list(parents)]).coefficients
+    true = [fits.score(0, toggled(parents, column)) - fits.score(0, parents) for column in columns.tolist()]
+    assert logit_changes(counts, 0, parents, coefficients, columns) == pytest.approx(true, rel=0.25, abs=0.05)

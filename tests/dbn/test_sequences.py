@@ -33,6 +33,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace("-", ""),
         CLEAN.replace(",,", ",NA,").replace("low,\n", "low,-\n").replace(",7", ",7.0"),
         CLEAN.replace("29,low", "29, LOW"),
+        CLEAN.replace("29,low", "29,ｌｏｗ."),
     ],
 )
 def test_files_as_people_save_them(tmp_path, text):
