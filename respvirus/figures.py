@@ -29,7 +29,7 @@ def total(results: Results) -> Figure:
 
 def weekly_by(results: Results, by: str) -> Figure:
     names = results.labels[by]
-    figure, panels = _grid(len(names), 2 if by == "age_group" and len(names) <= 4 else 4)
+    figure, panels = grid(len(names), 2 if by == "age_group" and len(names) <= 4 else 4)
     for i, (panel, (name, table)) in enumerate(zip(panels, results.weekly(by).groupby(by), strict=True)):
         _draw_weeks(panel, table, "reported", plots.colour(i if by == "virus" else 0))
         _draw_observed(panel, results, *((None, name) if by == "virus" else (name, None)))
@@ -47,7 +47,7 @@ def reproduction(results: Results) -> Figure:
     weeks = table.groupby(["virus", "replicate", "week_start"])[["secondary", "infections"]].sum(skipna=False)
     enough = weeks["infections"] >= SMALLEST_COHORT * results.people_per_agent
     weeks["mean"] = (weeks["secondary"] / weeks["infections"]).where(enough)
-    figure, panels = _grid(len(results.labels["virus"]), 4)
+    figure, panels = grid(len(results.labels["virus"]), 4)
     top = 1.1 * np.nanmax([1.0, *weeks["mean"]])
     for i, (panel, (name, rows)) in enumerate(zip(panels, weeks.reset_index().groupby("virus"), strict=True)):
         panel.axhline(1, color=INK, linewidth=0.7)
@@ -122,7 +122,7 @@ def _dates(results: Results) -> list[dt.date]:
     return [results.scenario.date(day) for day in range(results.days)]
 
 
-def _grid(count: int, columns: int) -> tuple[Figure, Sequence[Axes]]:
+def grid(count: int, columns: int) -> tuple[Figure, Sequence[Axes]]:
     columns = min(columns, count)
     rows = -(-count // columns)
     figure, axes = plots.new_figure(rows, columns, height=0.2 + rows * (2.3 if columns <= 2 else 1.9))
