@@ -1,0 +1,204 @@
+"""The page as users get it: the command, and Chromium."""
+
+import io
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.slow
+
+COMMAND = Path(sys.executable).with_name("respvirus")
+PICTURES = ("Town map", "Contact graph", "Carriers by virus", "Carriers by age")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
+    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as it:
+        yield it
+
+
+@pytest.fixture(scope="module")
+def address(browser, study):
+    command = [COMMAND, "serve", study, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
+        try:
+            yield next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert server.communicate(timeout=20)[0] == "respvirus: interrupted.\n"
+
+
+@pytest.fixture(scope="module")
+def context(browser, address):
+    """Every request must go to our own server, and succeed."""
+    faults = []
+    with closing(browser.new_context(viewport={"width": 1500, "height": 1000})) as context:
+        context.on("request", lambda r: r.url.startswith((address, "blob:")) or faults.append(r.url))
+        context.on("response", lambda r: r.status < 400 or faults.append(r.url))
+        context.on("weberror", lambda error: faults.append(error.error))
+        yield context
+    assert faults == []
+
+
+def open_tab(context, address):
+    tab = context.new_page()
+    tab.goto(address)
+    expect(tab.locator(".today")).to_contain_text("Day 0 of 365")
+    return tab
+
+
+def press(tab, button):
+    tab.get_by_role("button", name=button).click()
+
+
+def step_to(tab, first, last):
+    for day in range(first, last + 1):
+        press(tab, "Step")
+        expect(tab.locator(".today")).to_contain_text(f"Day {day} of")
+
+
+def enter(tab, label, text):
+    field = tab.get_by_role("textbox", name=label, exact=True)
+    field.fill(text)
+    field.press("Enter")
+    return field
+
+
+def choose(tab, label, option):
+    tab.locator(".v-select", has_text=label).click()
+    tab.get_by_role("option", name=option).last.click()
+
+
+def pixels(tab):
+    """Of each picture, as the browser has painted it."""
+    tab.mouse.move(0, 0)
+    screen = np.array(Image.open(io.BytesIO(tab.screenshot())).convert("RGB"), int)
+    painted = {}
+    for name in PICTURES:
+        box = {key: round(value) for key, value in tab.get_by_role("img", name=name).bounding_box().items()}
+        painted[name] = part = screen[box["y"] :, box["x"] :][: box["height"], : box["width"]]
+        assert min(part.shape[:2]) > 100, name
+        assert (part.min(axis=2) < 245).mean() > 0.01, name
+    return painted
+
+
+def coloured(part):
+    return (np.ptp(part, axis=2) > 60).sum()
+
+
+def changes(tab, action):
+    before = tab.get_by_role("img", name="Carriers by virus").inner_html()
+    action()
+    tab.wait_for_function(
+        "old => document.querySelector('[aria-label=\"Carriers by virus\"]').innerHTML != old", arg=before
+    )
+
+
+def download(tab, button):
+    with tab.expect_download() as started:
+        press(tab, button)
+    return started.value.path().read_bytes()
+
+
+def test_a_lesson(context, address, study, tmp_path):
+    tab = open_tab(context, address)
+    for words in ("Monday 5 September 2022", "1.0 °C", "school open", "among 2,000"):
+        expect(tab.locator(".today")).to_contain_text(words)
+    expect(tab.get_by_text("The key agents is not used")).to_be_visible()
+    expect(tab.locator(".key", has_text="<b>&")).to_be_visible()
+    first = pixels(tab)
+
+    step_to(tab, 1, 7)
+    expect(tab.locator(".today")).to_contain_text("school closed")
+    stepped = pixels(tab)
+    for name in ("Town map", "Carriers by virus", "Carriers by age"):
+        assert coloured(stepped[name]) > coloured(first[name]), name
+
+    # So many that the chosen class has carriers too.
+    press(tab, "Introductions")
+    changes(tab, lambda: enter(tab, "people", "1200"))
+    changed = pixels(tab)
+    for name in PICTURES:
+        assert not np.array_equal(changed[name], stepped[name]), name
+    assert coloured(changed["Contact graph"]) > coloured(stepped["Contact graph"])
+    expect(tab.locator(".today")).to_contain_text("Day 7 of")
+
+    tab.locator("[data-place]").last.click()
+    expect(tab.locator(".v-select", has_text="Who meets whom")).to_contain_text("Household")
+
+    choose(tab, "Constants of", "Novel")
+    expect(tab.get_by_role("textbox", name="load")).to_have_value("6.0")
+    changes(tab, tab.locator(".dial", has_text="Transmissibility").locator(".v-slider").click)
+    expect(tab.get_by_role("textbox", name="Transmissibility")).to_have_value("2.5")
+    changes(tab, tab.get_by_role("switch", name="RV").click)
+    press(tab, "Interventions")
+    choose(tab, "Add an intervention", "warming")
+    expect(tab.get_by_role("textbox", name="degrees")).to_have_value("2.0")
+
+    field = enter(tab, "Seed", "1,5")
+    expect(tab.get_by_role("alert")).to_contain_text("Nothing was changed. Seed: '1,5' is not a number")
+    expect(field).to_have_value("5")
+
+    other = open_tab(context, address)
+    expect(other.get_by_role("switch", name="RV")).to_be_checked()
+    step_to(other, 1, 1)
+    other.close()
+    step_to(tab, 8, 9)
+    expect(tab.locator(".today")).to_contain_text("4.0 °C")  # 2 in the weather's file
+
+    (tmp_path / "town.toml").write_bytes(download(tab, "Scenario"))
+    archive = zipfile.ZipFile(io.BytesIO(download(tab, "Results")))
+    shutil.copy(study.with_name("town_study.py"), tmp_path)
+    subprocess.run([COMMAND, "run", "town.toml"], cwd=tmp_path, check=True)
+    daily = tmp_path / "results" / "daily.csv"
+    assert archive.read("daily.csv") == daily.read_bytes()
+    infections = pd.read_csv(daily)["infections"].sum()
+    expect(tab.locator(".today p", has_text="infections").locator("b")).to_have_text(f"{infections:,.0f}")
+
+    enter(tab, "Days", "14")
+    expect(tab.locator(".today")).to_contain_text("Day 9 of 14")
+    press(tab, "▶")
+    expect(tab.locator(".today")).to_contain_text("Day 14 of 14")
+    enter(tab, "Days", "20")
+    expect(tab.locator(".today")).to_contain_text("Day 14 of 20")
+    step_to(tab, 15, 15)
+    press(tab, "Reset")
+    expect(tab.locator(".today")).to_contain_text("Day 0 of 20")
+    expect(tab.get_by_role("switch", name="RV")).not_to_be_checked()
+
+
+def test_only_its_own_page_is_served(address):
+    own = urlsplit(address)
+    assert own.hostname == "127.0.0.1"
+    handshake = {
+        "Connection": "Upgrade",
+        "Upgrade": "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "A" * 22 + "==",
+        "Origin": "http://elsewhere.invalid",
+    }
+    for path, headers, status in [
+        ("/", {}, 200),
+        ("/", {"Host": "elsewhere.invalid"}, 400),
+        ("/jupyter/api/kernels/1/channels", handshake, 403),
+    ]:
+        with closing(HTTPConnection(own.netloc)) as connection:
+            connection.request("GET", path, headers=headers)
+            assert connection.getresponse().status == status

@@ -1,0 +1,167 @@
+import datetime as dt
+import io
+import re
+import socket
+import tomllib
+import zipfile
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+pytest.importorskip("solara", reason='needs the extra "serve"')
+
+from respvirus import CityModel, InputError, Scenario
+from respvirus.cli import main
+from respvirus.interventions import BUILT_IN
+from respvirus.page.contact_graph import ContactGraph
+from respvirus.page.controls import adjustable
+from respvirus.page.curves import Curves
+from respvirus.page.entries import first_settings
+from respvirus.page.fields import parsed, written
+from respvirus.page.plan import Plan
+from respvirus.page.town import Town
+from respvirus.page.town_map import TownMap, places_of
+
+
+def pictures(town, place):
+    curves = Curves(town)
+    layers = TownMap(town).draw(place), ContactGraph(town, place).draw(), curves.by_virus(), curves.by_age()
+    return [ElementTree.fromstring(f"<svg>{each.back}{each.front}</svg>") for each in layers]
+
+
+@pytest.fixture(scope="module")
+def plan(study):
+    return Plan.load(study, 400)
+
+
+def test_the_town_is_the_scenario_resized_and_drawing_does_not_change_it(study, plan):
+    given = Scenario.load(study, engine="mesa", agents=None, replicates=1)
+    model, town = CityModel(given, city=given.city.replace(size=400)), Town.of(plan)
+    assert town.setup.describe() == model.setup.describe()
+    for day in range(20):
+        model.step(), town.step()
+        pictures(town, town.engine.collectives[day])
+    assert town.totals[0] == model.results().totals()["infections"][0] > 10
+    assert town.results().daily().equals(model.results().daily())
+    assert town.people_per_agent == 1
+
+
+def test_it_says_what_it_leaves_of_a_scenario(plan):
+    for note, word in zip(plan.notes, ["agents", "replicates", "engine", "not scaled"], strict=True):
+        assert word in note
+    assert Plan.load().notes == ()
+
+
+def test_a_small_city_keeps_its_size(tmp_path):
+    (tmp_path / "village.toml").write_text("city = {size = 700}")
+    assert Plan.load(tmp_path / "village.toml").scenario.city.people == 700
+    assert Plan.load().scenario.city.people == 2000
+
+
+def test_the_download_repeats_the_run_without_the_data_files(study, plan, tmp_path):
+    plan = plan.toggled("RV").toggled("RSV").edited(("virus", "Novel", "load"), 9).edited(["seed"], 8)
+    added = [first_settings(Town.of(plan, 3), kind) for kind in ("vaccination", "school_closure")]
+    town = Town.of(plan.edited(["interventions"], [*plan.keys["interventions"], *added]), 21)
+    archive = zipfile.ZipFile(io.BytesIO(town.results_archive()))
+    # Beside the module, as its comment asks; the weather must come from the file itself.
+    (file := study.with_name("town.toml")).write_bytes(archive.read("town.toml"))
+    assert "town_study" in file.read_text().partition("\n\n")[0]
+    assert "weather.csv" not in file.read_text()
+    assert main(["run", str(file), "--out", str(tmp_path)]) == 0
+    tables = sorted(table.name for table in tmp_path.glob("*.csv"))
+    assert "weekly.csv" in tables
+    for table in tables:
+        assert archive.read(table) == (tmp_path / table).read_bytes(), table
+
+
+def test_the_download_keeps_what_is_due_later(plan):
+    assert tomllib.loads(Town.of(plan, 1).scenario_file())["days"] == 365
+    assert tomllib.loads(Town.of(plan, 2).scenario_file())["days"] == 2
+
+
+def test_bringing_a_virus_in_leaves_the_past_as_it_was(plan):
+    before = Town.of(plan, 11)
+    entry = {"virus": "RV", "date": before.setup.date(10), "people": 50}
+    after = Town.of(plan.edited(["introductions"], [*plan.keys["introductions"], entry]), 11)
+    assert np.array_equal(before.carriers_by_day[:11], after.carriers_by_day[:11])
+    assert after.carrying()["RV"] >= 50 > before.carrying()["RV"]
+
+
+def test_reset_keeps_the_controls_and_the_run_stops_at_its_end(plan):
+    town = Town.of(plan.edited(["days"], 3), 10)
+    town.step()
+    assert (town.day, town.running) == (3, False)
+    again = type(town)()
+    assert (again.day, again.setup.days) == (0, 3)
+
+
+def test_a_virus_can_be_left_out_and_brought_back(plan):
+    without = plan.toggled("Novel").scenario
+    assert (without.introductions, without.outcomes) == ((), None)
+    assert plan.toggled("Novel").toggled("Novel").text == plan.text
+
+
+def test_every_intervention_can_be_added(plan):
+    town = Town.of(plan)
+    entries = [first_settings(town, kind) for kind in [*BUILT_IN, "town_study:Masks"]]
+    town = Town.of(plan.edited(["interventions"], entries), 1)
+    assert len(town.schedule.running) == len(entries)
+    assert not town.shown.open["school"]
+    assert town.shown.degrees == town.city.temperature.on(town.shown.date) + 2
+
+
+def test_no_control_is_offered_that_a_virus_would_ignore(plan):
+    town = Town.of(plan)
+    assert adjustable(town, "RV") == ["transmissibility", "susceptibility", "temperature", "immunity_days"]
+    assert "temperature" not in adjustable(town, "Novel")
+    assert "load" in adjustable(town, "Novel")
+
+
+def test_the_map_has_each_carrier_in_the_colour_of_the_virus(plan):
+    town = Town.of(plan, 12)
+    town_map = pictures(town, places_of(town)[0])[0]
+    assert len(town_map.findall("rect[@data-place]")) == len(places_of(town))
+    for name in town.viruses:
+        carriers = [p for p in town.engine.people if p.course and p.course.virus.name == name]
+        drawn = sum(
+            path.get("d").count("M") for path in town_map.findall(f"path[@stroke='{town.colours[name]}']")
+        )
+        assert drawn == sum(2 if person.collective else 1 for person in carriers)
+    assert town.carrying()["Novel"] > 0
+
+
+@pytest.mark.parametrize(("size", "days"), [(1, 1), (12, 60), (60, 3000)])
+def test_odd_towns_can_be_drawn(size, days):
+    town = Town.of(Plan.load(size=size).edited(["days"], days), 5)
+    for place in places_of(town):
+        for picture in pictures(town, place):
+            assert not re.search(r"\b(nan|inf)\b", ElementTree.tostring(picture, "unicode"))
+
+
+@pytest.mark.parametrize(
+    "value", [0.25, 1e-5, 7, "school", "0+", dt.date(2023, 1, 9), {"65+": {"a": [1, "b"]}}, True, None]
+)
+def test_a_field_reads_back_what_it_shows(value):
+    assert parsed(written(value)) == value
+
+
+@pytest.mark.parametrize("size", [0, 2.5, 20_001])
+def test_a_bad_size_is_refused(plan, size):
+    with pytest.raises(InputError, match="size: a town has from 1 to 20,000 people"):
+        Town.of(plan.edited(("city", "size"), size))
+
+
+def test_the_command_gives_one_message_for_a_fault(study, tmp_path, capsys):
+    (tmp_path / "bad.toml").write_text("sead = 1")
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        for arguments, words in [
+            (["--port", str(busy.getsockname()[1])], "Choose another with --port"),
+            (["--port", "70000"], "up to 65535"),
+            (["--port", "0", "--size", "1e6"], "from 1 to 20,000 people"),
+            (["--port", "0", str(tmp_path / "bad.toml")], "Did you mean 'seed'"),
+            (["--port", "0", "--size", "5", str(study)], "only 5 people"),
+        ]:
+            assert main(["serve", *arguments]) == 2
+            (line,) = capsys.readouterr().err.splitlines()
+            assert words in line
