@@ -1,1 +1,22 @@
-"""Fitting the epidemic model to surveillance data."""
+"""Fits the model to observed cases.
+
+Names load on first use, so that the command starts without Mesa.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "Calibration": "results",
+    "Method": "search",
+    "calibrate": "fit",
+    "minimize": "methods",
+    "moscow_season": "moscow",
+}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'calibration' has no attribute '{name}'")
+    return getattr(import_module(f"calibration.{_MODULES[name]}"), name)

@@ -1,11 +1,81 @@
 """Fit the parameters to observed cases."""
 
-from argparse import ArgumentParser, Namespace
+import sys
+import tomllib
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+from respvirus.commands import options
+from respvirus.io.output import default_folder
+
+_PASSED = (
+    "observed seasons free start reporting method loss dispersion budget target final_agents trial_seconds "
+    "resume overwrite workers scheduler"
+)
+
+
+def _option(text: str) -> tuple[str, Any]:
+    try:
+        ((name, value),) = tomllib.loads(text).items()
+    except ValueError:
+        raise ArgumentTypeError(f"'{text}' is not NAME=NUMBER, such as chains=4 or variance=0.2") from None
+    return name, value
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    pass
+    count = options.whole_number(1)
+    add = parser.add_argument
+    add("scenario", nargs="?", metavar="SCENARIO", help="a TOML file (default: the built-in Moscow)")
+    add("--observed", required=True, metavar="SOURCE", help="a tidy table of cases, or moscow")
+    add("--seasons", metavar="YEARS", help="of moscow, such as 1997-2000 (default: 1997-2002)")
+    options.add_output(parser)
+    add("--resume", action="store_true", help="go on from the trials that DIR holds")
+    options.add_executor(parser)
+
+    add = parser.add_argument_group("what to fit").add_argument
+    add("--free", type=Path, metavar="FILE", help="parameters and their ranges (default: the authors' 26)")
+    add("--reporting", action="store_true", help="also fit the reporting factors")
+    add("--start", type=Path, metavar="FILE", help="a parameter file to start from")
+    add("--parameters", type=Path, metavar="FILE", help="values for the parameters that are not free")
+    add("--loss", metavar="L", help="nmae (the default), normal (that of metropolis) or negative-binomial")
+    add("--dispersion", type=float, metavar="K", help="of the negative binomial (default: 10)")
+
+    add = parser.add_argument_group("how to search").add_argument
+    add("--method", metavar="M", help="blocks (the default), metropolis, mcmc, surrogate, pso or hypercube")
+    add("--option", type=_option, action="append", default=[], metavar="NAME=NUMBER", help="of the method")
+    add("--budget", type=count, metavar="RUNS", help="model runs in all (default: 1000)")
+    add("--target", type=float, metavar="LOSS", help="stop once a trial reaches this")
+    add("--agents", type=count, metavar="N", help="the search's largest sample (default: 1,000,000)")
+    add("--final-agents", type=count, metavar="N", help="judge the winner on a sample, not at full size")
+    add("--replicates", type=count, metavar="R", help="runs that judge the winner (default: 3)")
+    add("--seed", type=options.whole_number(0), metavar="S", help="default: 0")
+    add("--trial-seconds", type=float, metavar="T", help="a longer run counts as failed (default: 600)")
 
 
 def run(arguments: Namespace) -> None:
-    raise NotImplementedError
+    folder = arguments.out or (
+        Path("results") if arguments.resume or arguments.overwrite else default_folder()
+    )
+
+    from calibration.fit import calibrate
+    from calibration.report import LOSS_TITLES, describe_judgement
+    from calibration.store import JOURNAL
+
+    given = {key: value for key in _PASSED.split() if (value := getattr(arguments, key)) is not None}
+    given |= options.scenario_changes(arguments)
+    try:
+        result = calibrate(arguments.scenario, out=folder, options=dict(arguments.option), **given)
+    except KeyboardInterrupt:
+        if (folder / JOURNAL).is_file():
+            print(f"The trials are kept. To go on, repeat with --out {folder} --resume.", file=sys.stderr)
+        raise
+    loss, estimates = result.inputs["loss"], result.estimates()
+    likelihood = "" if loss == "nmae" else f"{LOSS_TITLES[loss]} {result.loss:,.1f} and "
+    failures = sum(bool(trial.error) for trial in result.history)
+    failed = f", of which {failures:,} failed" if failures else ""
+    print(f"{likelihood}nMAE {result.nmae:.3f} after {len(result.history):,} model runs{failed}.")
+    print(describe_judgement(result))
+    if bounded := estimates["parameter"][estimates["at_bound"] != ""].tolist():
+        print(f"At a bound: {', '.join(bounded)}.")
+    print(f"Parameters: {folder / 'best.toml'}\nReport: {folder / 'report.html'}")

@@ -1,0 +1,105 @@
+"""The epidemic model as a bounded function: the one place where searches meet it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calibration.free import FreeParameters, Name
+from calibration.losses import Loss, nmae
+from calibration.observations import Observations
+from calibration.search import Outcome, Problem, Run, Structure
+from respvirus.definitions import blaming
+from respvirus.history import CASES, strata
+from respvirus.model import CityModel
+from respvirus.parameters import OF_VIRUSES
+from respvirus.resources import check_memory
+from respvirus.results import in_weeks
+from respvirus.scenario import Scenario
+
+SEARCH_AGENTS = 1_000_000  # the largest sample that a search runs, unless the scenario says
+FEWEST_AGENTS = 100_000  # in a smaller sample, the curves' shapes are lost in the noise
+
+
+@dataclass(frozen=True, eq=False)
+class Epidemic:
+    scenario: Scenario
+    free: FreeParameters
+    observations: Observations
+    loss: Loss
+    final_agents: int
+
+    def __post_init__(self) -> None:
+        for virus in self.scenario.viruses:
+            if virus.reproduction_number is not None:
+                with blaming(self.scenario.file, virus.name, "reproduction_number"):
+                    raise ValueError(
+                        "meeting it would take pilot runs in every trial, and undo the fit. "
+                        "Give `transmissibility` instead: see solved_transmissibility in a run's run.json."
+                    )
+        check_memory(self.scenario.replace(agents=self.agents))
+        with blaming("the winner is judged at full size, or else with --final-agents"):
+            check_memory(self.scenario.replace(agents=self.final_agents))
+
+    @cached_property
+    def _fewest(self) -> int:
+        """Every introduction must come to at least one agent."""
+        people = self.scenario.city.people
+        needs = (math.ceil(people / entry.people) for entry in self.scenario.introductions if entry.people)
+        return max([FEWEST_AGENTS, *needs])
+
+    @cached_property
+    def agents(self) -> int:
+        """Of a run with full effort."""
+        return self.scenario.agents or min(max(SEARCH_AGENTS, self._fewest), self.scenario.city.people)
+
+    def agents_in(self, run: Run) -> int:
+        return self.final_agents if run.final else round(self.agents * run.effort)
+
+    def problem(self) -> Problem:
+        free = self.free
+        blocks = [
+            [
+                i
+                for i, name in enumerate(free.names)
+                if name.kind in OF_VIRUSES and name.of in (virus.name, virus.inherits(name.kind))
+            ]
+            for virus in self.scenario.viruses
+        ]
+        least = min(self._fewest / self.agents, 1)
+        structure = Structure(blocks, self.losses)
+        return Problem(self, free.low, free.high, free.start, free.logarithmic, structure, least)
+
+    def __call__(self, run: Run) -> Outcome:
+        """The outputs are each virus's cases, by week and stratum, before any reporting factor."""
+        parameters = self.free.at(run.point)
+        model = CityModel(self.scenario, parameters=parameters, agents=self.agents_in(run), seed=run.seed)
+        try:
+            model.run_for(7 * self.observations.weeks)
+            daily = np.array(model.history.counts)[:, CASES].sum(axis=1)
+        finally:
+            model.close()
+        cases = in_weeks(daily).swapaxes(0, 1).reshape(daily.shape[1], -1) * model.people_per_agent
+        observed = self.observations.values
+        (simulated,) = self.simulated(np.array([self.free.rounded(run.point)]), cases[None])
+        return Outcome(
+            float(self.loss(observed, simulated)), cases, {"nmae": float(nmae(observed, simulated))}
+        )
+
+    def simulated(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The counterpart of each observation, for several points and their outputs."""
+        names, groups = self.free.names, self.scenario.city.parameter_age_groups
+        factors = np.tile([self.free.held.reporting[group] for group in groups], (len(points), 1))
+        for g, group in enumerate(groups):
+            if Name("reporting", group) in names:
+                factors[:, g] = points[:, names.index(Name("reporting", group))]
+        cases = outputs.reshape(*outputs.shape[:2], self.observations.weeks, -1)
+        return self.observations.counterparts(cases * factors[:, None, None, self._groups])
+
+    def losses(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return self.loss(self.observations.values, self.simulated(points, outputs))
+
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        return strata(self.scenario.city)[2]

@@ -1,0 +1,157 @@
+"""The default method: emulate each block of outputs, and descend on the emulators in place of the model.
+
+A run tests a candidate for every block at once, and its outputs tell far more than its one loss.
+"""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.optimize import Bounds, LinearConstraint, minimize
+
+from calibration.methods.emulator import Emulator, floor_of
+from calibration.search import Method, Objective, Problem, Structure, Trial
+from respvirus.definitions import Count, Positive
+
+LADDER = ((0.55, 1 / 16), (0.88, 1 / 4), (1.0, 1.0))  # the effort, up to each share of the budget
+OPENING = 6  # the first rounds change the outputs so many times more, to revive a block that has died out
+NARROWING = 0.4  # of the last batch, against the first
+REACH = 1.5  # of a step, in standard deviations of a batch
+
+
+class Blocks(Method):
+    """Each round runs a batch round the current point, learns from the runs near it, and takes a step."""
+
+    batch: Annotated[Count, Field(ge=2)] | None = None  # by default 16, or a fortieth of the budget
+    spread: Annotated[Positive, Field(le=1)] = 0.2  # of the first batch, as a share of each range
+    change: Positive = 0.12  # that it may make in a block's outputs, as a share of them
+    neighbours: Annotated[Count, Field(ge=2, le=2000)] = 120  # the runs that train an emulator
+
+    def search(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:
+        budget, region = objective.remaining, _Region(objective.problem)
+        batch = self.batch or min(max(16, budget // 40), max(budget // 8, 4), 60)
+        while objective.remaining:
+            spent = 1 - objective.remaining / budget
+            narrowing = NARROWING ** (spent**2)
+            opening = max(OPENING * 0.75 ** (len(objective.trials) / batch), 1)
+            region.reshape(self.spread * narrowing, self.change * narrowing * opening)
+            objective(region.sample(batch, rng), next(effort for share, effort in LADDER if spent < share))
+            if trials := [trial for trial in objective.trials if not trial.error]:
+                region.learn(trials, self.neighbours)
+                region.descend()
+                region.retreat(objective.trials[-batch:], trials)
+            else:
+                region.centre = rng.random(region.centre.size)
+        return region.points(region.centre)
+
+
+class _Region:
+    """An ellipsoid in the unit cube: long where parameters trade off, and thin where the outputs respond."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, size = problem, problem.low.size
+        self._low, self._high = self._warped(problem.low), self._warped(problem.high)
+        # A plain function is one block, whose one output is the loss.
+        self._structure = problem.structure or Structure([range(size)], lambda _, outputs: outputs[:, 0, 0])
+        shared = [i for i in range(size) if not any(i in block for block in self._structure.blocks)]
+        self._columns = [[*block, *shared] for block in self._structure.blocks]
+        self._sensitivities = [np.zeros((len(columns), len(columns))) for columns in self._columns]
+        self.centre = np.full(size, 0.5) if problem.start is None else self._units(problem.start)
+
+    def points(self, units: np.ndarray) -> np.ndarray:
+        warped = self._low + units * (self._high - self._low)
+        return np.exp(warped, where=self._problem.logarithmic, out=warped)
+
+    def _units(self, points: np.ndarray) -> np.ndarray:
+        return (self._warped(points) - self._low) / (self._high - self._low)
+
+    def _warped(self, points: np.ndarray) -> np.ndarray:
+        return np.log(points, where=self._problem.logarithmic, out=np.array(points, float))
+
+    def reshape(self, spread: float, change: float) -> None:
+        precision = np.eye(self.centre.size) / spread**2
+        self._whiteners = []  # each turns a block's part of the ellipsoid into a ball
+        for columns, sensitivity in zip(self._columns, self._sensitivities, strict=True):
+            precision[np.ix_(columns, columns)] += sensitivity / change**2
+            self._whiteners.append(_power(np.eye(len(columns)) / spread**2 + sensitivity / change**2, 0.5))
+        self._axes = _power(precision, -0.5)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The centre, and normal draws round it that are reflected at the bounds."""
+        steps = rng.standard_normal((count, self.centre.size))
+        steps[0] = 0
+        return self.points(1 - np.abs(1 - (self.centre + steps @ self._axes) % 2))
+
+    def learn(self, trials: list[Trial], neighbours: int) -> None:
+        units = self._units(np.array([trial.run.point for trial in trials]))
+        efforts = np.array([trial.run.effort for trial in trials])
+        if self._problem.structure:
+            outputs = np.array([trial.outcome.outputs for trial in trials])
+        else:
+            outputs = np.array([trial.loss for trial in trials])[:, None, None]
+            outputs -= outputs.min()
+        # Blocks are not quite independent, so an old run, whose other blocks differed more, is worth less.
+        age = np.arange(len(trials))[::-1] / neighbours
+        self._origin, self._emulators = self.centre, []
+        for block in range(len(self._columns)):
+            inputs = self._inputs(block, units)
+            distances = ((inputs**2).sum(axis=1) / max(inputs.shape[1], 1) + age) / np.sqrt(efforts)
+            near = np.argsort(distances, kind="stable")[:neighbours]
+            self._emulators.append(Emulator(inputs[near], outputs[near, block], efforts[near]))
+
+    def _inputs(self, block: int, units: np.ndarray) -> np.ndarray:
+        return (units - self._origin)[:, self._columns[block]] @ self._whiteners[block]
+
+    def _outputs(self, block: int, units: np.ndarray) -> np.ndarray:
+        return self._emulators[block](self._inputs(block, units))
+
+    def _losses(self, steps: np.ndarray) -> np.ndarray:
+        units = self.centre + steps @ self._axes
+        outputs = np.stack([self._outputs(block, units) for block in range(len(self._columns))], axis=1)
+        return self._structure.losses(self.points(units), outputs)
+
+    def descend(self) -> None:
+        """Move to the lowest emulated loss within reach, and see how the outputs respond there."""
+        size, nudge = self.centre.size, 1e-3
+        probes = np.vstack([np.zeros(size), np.eye(size)])
+        here, *around = self._losses(np.vstack([probes, -probes[1:]]))
+        scale = np.abs(np.array(around) - here).mean() or 1.0
+
+        def loss_and_gradient(step: np.ndarray) -> tuple[float, np.ndarray]:
+            losses = (self._losses(step + nudge * probes) - here) / scale
+            return losses[0], (losses[1:] - losses[0]) / nudge
+
+        found = minimize(
+            loss_and_gradient,
+            np.zeros(size),
+            jac=True,
+            method="SLSQP",
+            bounds=Bounds(-REACH, REACH),
+            constraints=LinearConstraint(self._axes, -self.centre, 1 - self.centre),
+            options={"maxiter": 30, "ftol": 1e-3},
+        )
+        if found.fun < 0:
+            self.centre = np.clip(self.centre + found.x @ self._axes, 0, 1)
+        self._sensitivities = [self._sensitivity(block) for block in range(len(self._columns))]
+
+    def _sensitivity(self, block: int) -> np.ndarray:
+        """The Gauss-Newton matrix of the outputs' logarithms, each weighted by its output's size."""
+        nudge = 0.02
+        steps = nudge * np.eye(self.centre.size)[self._columns[block]]
+        here, up, down = (
+            self._outputs(block, self.centre + step) for step in (np.zeros((1, 1)), steps, -steps)
+        )
+        floor = floor_of(here)
+        slopes = np.log((up + floor) / (down + floor)) / (2 * nudge)
+        return slopes * (here + floor) / (here + floor).sum() @ slopes.T
+
+    def retreat(self, recent: list[Trial], successes: list[Trial]) -> None:
+        """Emulators know nothing of failures. Where the nearest run failed, go to the best that did not."""
+        offsets = self._units(np.array([trial.run.point for trial in recent])) - self.centre
+        if recent[np.square(np.linalg.solve(self._axes, offsets.T)).sum(axis=0).argmin()].error:
+            self.centre = self._units(min(successes, key=lambda trial: trial.loss).run.point)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * values**exponent @ vectors.T

@@ -1,0 +1,142 @@
+"""report.html for a calibration."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from calibration.losses import nmae
+from calibration.results import Calibration
+from respvirus.figures import grid
+from respvirus.io import plots
+from respvirus.io.report import Report
+from respvirus.report import add_inputs
+
+LOSS_TITLES = {
+    "nmae": "nMAE",
+    "normal": "Normal −log-likelihood",
+    "negative-binomial": "Negative binomial −log-likelihood",
+}
+_INK = "#1d2733"
+
+
+def build_report(result: Calibration) -> Report:
+    epidemic, inputs, observed = result.epidemic, result.inputs, result.epidemic.observations.description
+    trials, estimates, fit = result.trials(), result.estimates(), result.fit()
+    title, bounded = LOSS_TITLES[inputs["loss"]], estimates[estimates["at_bound"] != ""]
+    report = Report(
+        f"Calibration of {epidemic.scenario.city.name}",
+        f"Fitted to {observed} · method “{inputs['method']}” · seed {inputs['seed']}",
+    )
+    headline = {title: result.loss, "nMAE": f"{result.nmae:.3f}", "Model runs": len(trials)}
+    report.headline(headline | {"Free parameters": len(estimates), "At a bound": len(bounded)})
+    report.text(f"{describe_judgement(result)} nMAE is Σ |observed − simulated| / Σ observed.")
+    with plots.style():
+        report.section("The fit")
+        cells = f"{len(fit):,} observed cells of week, age group and virus"
+        report.figure(_total(fit), f"Reported cases each week, summed over the {cells}.")
+        for by, name in ("age_group", "age"), ("virus", "virus"):
+            report.section(f"By {name}")
+            report.figure(
+                _weekly_by(fit, by),
+                "Reported cases each week. Each panel has its own scale, and the nMAE of its own cells.",
+            )
+        report.section("The search")
+        report.figure(
+            _search(trials, title),
+            "The loss of every model run. A small sample's noise adds to it, and a search also tries "
+            "poor points to learn from them.",
+        )
+    if inputs["method"] in ("metropolis", "mcmc"):
+        report.text("This chain is an optimiser. Its trials are not draws from a posterior.")
+    if len(failed := trials[trials["error"] != ""]):
+        counts = failed["error"].value_counts().head(10).rename("Trials").rename_axis("Error")
+        report.table(counts.to_frame(), f"{len(failed):,} trials failed")
+    report.section("Parameters")
+    if len(bounded):
+        report.table(_shown(bounded), "At a bound, to within 1% of the range")
+        report.text("The range set these values, not the data. Widen it with --free if that is plausible.")
+    report.details("All free parameters", _shown(estimates))
+    report.text("These are one best fit. Parameters trade off, so other sets may fit almost as well.")
+    add_inputs(report, epidemic.scenario.replace(parameters=result.parameters))
+    return report
+
+
+def describe_judgement(result: Calibration) -> str:
+    agents, runs = result.epidemic.final_agents, len(result.final)
+    size = "at full size" if agents == result.epidemic.scenario.city.people else f"with {agents:,} agents"
+    which = "that of one run" if runs == 1 else f"the mean of {runs} runs"
+    return f"This loss is {which} of the winner {size}, on seeds that the search never used."
+
+
+def _shown(estimates: pd.DataFrame) -> pd.DataFrame:
+    numbers = {name: estimates[name].map("{:.4g}".format) for name in ("value", "low", "high")}
+    return estimates.assign(**numbers).rename(columns=lambda name: name.replace("_", " ").capitalize())
+
+
+def _total(fit: pd.DataFrame) -> Figure:
+    figure, ((panel,),) = plots.new_figure(height=3.2)
+    _draw(panel, fit, plots.colour(0), ticks=12)
+    plots.legend(figure)
+    return figure
+
+
+def _weekly_by(fit: pd.DataFrame, by: str) -> Figure:
+    parts = fit.groupby(by, observed=True)
+    columns = 2 if by == "age_group" and parts.ngroups <= 4 else 4
+    figure, panels = grid(parts.ngroups, columns)
+    for panel, (name, rows) in zip(panels, parts, strict=True):
+        colour = plots.colour(int(rows["virus"].cat.codes.iloc[0]) if by == "virus" else 0)
+        _draw(panel, rows, colour, ticks=14 // columns + 1)
+        panel.set_title(name if by == "virus" else f"Ages {name}")
+        if rows["observed"].any():
+            error = nmae(rows["observed"].to_numpy(), rows["simulated"].to_numpy())
+            panel.set_title(f"nMAE {error:.2f}", loc="right", fontweight="normal", fontsize=9)
+    return figure
+
+
+def _draw(panel: Axes, rows: pd.DataFrame, colour: str, *, ticks: int) -> None:
+    weeks = rows.groupby("week_start")[["observed", "simulated"]].sum().asfreq("7D")  # a gap stays a gap
+    middles = weeks.index + pd.Timedelta(days=3)
+    panel.plot(middles, weeks["simulated"], color=colour, marker=".", markersize=2, label="Fitted", zorder=3)
+    panel.plot(
+        middles, weeks["observed"], "o", color=_INK, alpha=0.7, markersize=ticks / 6 + 1.8, label="Observed"
+    )
+    panel.set_ylim(0, None)
+    locator = AutoDateLocator(minticks=2, maxticks=ticks + 1)
+    panel.xaxis.set_major_locator(locator)
+    panel.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+
+
+def _search(trials: pd.DataFrame, title: str) -> Figure:
+    figure, ((panel,),) = plots.new_figure(height=3.6)
+    search, final = (trials[trials["stage"] == stage] for stage in ("search", "final"))
+    for i, (agents, rows) in enumerate(search.groupby("agents")):
+        label, colour = f"{agents:,} agents", plots.colour((5, 2, 3)[i % 3])
+        panel.plot(rows["trial"], rows["loss"], ".", color=colour, label=label, rasterized=len(search) > 3000)
+    lowest = search["loss"].cummin().ffill()
+    panel.plot(
+        search["trial"], lowest, color=_INK, drawstyle="steps-post", linewidth=1.1, label="Lowest so far"
+    )
+    panel.plot(
+        final["trial"], final["loss"], "D", color=plots.colour(1), markersize=6, label="Winner, fresh seeds"
+    )
+    panel.set(xlabel="Model runs", ylabel=title)
+    log_losses(panel, trials["loss"].dropna())
+    plots.legend(figure)
+    return figure
+
+
+def log_losses(panel: Axes, losses: Sequence[float]) -> None:
+    """Use a logarithmic scale where the losses differ widely."""
+    if 0 < 3 * np.min(losses) < np.max(losses):
+        panel.set_yscale("log")
+        panel.yaxis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if np.max(losses) < 300 * np.min(losses) else (1,))
+        )
+        panel.yaxis.set_major_formatter("{x:,.10g}")
+        panel.minorticks_off()

@@ -1,0 +1,118 @@
+"""A finished calibration, as parameters and pandas tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from calibration.epidemic import Epidemic
+from calibration.search import Trial
+from calibration.store import TABLE
+from respvirus.io.provenance import write_run_json
+from respvirus.io.tables import write_table
+from respvirus.parameters import Parameters
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """Its losses and its fit are the winner's, as the mean of runs on seeds that the search never used."""
+
+    epidemic: Epidemic
+    history: Sequence[Trial]
+    inputs: Mapping[str, Any]
+    seconds: float
+
+    def __repr__(self) -> str:
+        return f"<calibration: nMAE {self.nmae:.3f} after {len(self.history):,} runs>"
+
+    @cached_property
+    def final(self) -> list[Trial]:
+        return [trial for trial in self.history if trial.run.final and not trial.error]
+
+    @property
+    def parameters(self) -> Parameters:
+        """All of them, the held ones too."""
+        fitted = self.epidemic.free.at(self.final[0].run.point)
+        return self.epidemic.scenario.replace(parameters=fitted).resolved_parameters()
+
+    @property
+    def loss(self) -> float:
+        return float(np.mean([trial.loss for trial in self.final]))
+
+    @property
+    def nmae(self) -> float:
+        return float(np.mean([trial.outcome.notes["nmae"] for trial in self.final]))
+
+    def trials(self) -> pd.DataFrame:
+        """A row for each model run."""
+        return tabulate(self.epidemic, self.history)
+
+    def estimates(self) -> pd.DataFrame:
+        """A row for each free parameter, with its range and the bound that it ended at, if any."""
+        free, point = self.epidemic.free, self.final[0].run.point
+        values = {"value": free.rounded(point), "low": free.low, "high": free.high}
+        return pd.DataFrame(
+            {"parameter": map(str, free.names), **values, "at_bound": free.bounds_reached(point)}
+        )
+
+    def fit(self) -> pd.DataFrame:
+        """A row for each observed cell, with the winner's reported cases beside it."""
+        epidemic = self.epidemic
+        points = np.array([epidemic.free.rounded(trial.run.point) for trial in self.final])
+        simulated = epidemic.simulated(points, np.array([trial.outcome.outputs for trial in self.final]))
+        table = epidemic.observations.table.rename(columns={"cases": "observed"})
+        starts = pd.Timestamp(epidemic.scenario.city.start) + pd.to_timedelta(7 * (table["week"] - 1), "D")
+        table.insert(1, "week_start", starts)
+        return table.assign(simulated=simulated.mean(axis=0))
+
+    def write_files(self, folder: Path) -> None:
+        from calibration.report import build_report
+
+        (folder / "best.toml").write_text(tomli_w.dumps(self.parameters.model_dump()), encoding="utf-8")
+        write_table(self.trials(), folder / TABLE)
+        write_table(self.fit().round({"simulated": 4}), folder / "fit.csv")
+        build_report(self).write(folder / "report.html")
+        simulating = sum(trial.seconds for trial in self.history)
+        outcome = {
+            "finished": True,
+            "runs": len(self.history),
+            "agents": self.epidemic.final_agents,
+            "final_loss": self.loss,
+            "final_nmae": self.nmae,
+            "seconds": {"calibrate": self.seconds, "simulate": simulating},
+        }
+        write_run_json(folder, "calibrate", {**outcome, **self.inputs})
+
+
+def tabulate(epidemic: Epidemic, trials: Sequence[Trial]) -> pd.DataFrame:
+    columns = [
+        "trial",
+        "stage",
+        "loss",
+        "nmae",
+        "agents",
+        "seed",
+        "seconds",
+        *map(str, epidemic.free.names),
+        "error",
+    ]
+    rows = [
+        [
+            run.number,
+            "final" if run.final else "search",
+            np.nan if error else outcome.loss,
+            outcome.notes.get("nmae", np.nan),
+            epidemic.agents_in(run),
+            run.seed,
+            round(seconds, 3),
+            *epidemic.free.rounded(run.point),
+            " ".join(error.split()),
+        ]
+        for run, outcome, seconds, error in trials
+    ]
+    return pd.DataFrame(rows, columns=columns)

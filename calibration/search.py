@@ -1,0 +1,191 @@
+"""What every search works on: bounds, a function, and a budget of calls to it."""
+
+import ctypes
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from scipy.stats import qmc
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from respvirus.definitions import Definition
+from respvirus.executor import Executor
+from respvirus.io import InputError
+
+TRIAL_SECONDS = 600.0
+
+
+class Run(NamedTuple):
+    """One call of the function."""
+
+    number: int  # from 1
+    point: np.ndarray
+    effort: float  # the share of the full sample to simulate; less is quicker and noisier
+    seed: int
+    final: bool = False  # it judges the winner, and no search sees it
+
+
+class Outcome(NamedTuple):
+    loss: float
+    outputs: np.ndarray | None = None  # by block and cell, none negative
+    notes: Mapping[str, float] = {}
+
+
+class Trial(NamedTuple):
+    run: Run
+    outcome: Outcome
+    seconds: float
+    error: str = ""  # if there is one, the loss is infinite
+
+    @property
+    def loss(self) -> float:
+        return self.outcome.loss
+
+
+class Structure(NamedTuple):
+    """A block of outputs depends on its own parameters, and on the shared ones, which are in no block."""
+
+    blocks: Sequence[Sequence[int]]
+    losses: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of many points, given their outputs
+
+
+@dataclass(frozen=True)
+class Problem:
+    function: Callable[[Run], Outcome]
+    low: np.ndarray
+    high: np.ndarray
+    start: np.ndarray | None = None
+    logarithmic: np.ndarray | bool = False  # which parameters act by their ratios; they are above 0
+    structure: Structure | None = None
+    least_effort: float = 1.0
+
+    def hypercube(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """A Latin hypercube. The start, if there is one, takes the place of its first point."""
+        points = qmc.scale(qmc.LatinHypercube(self.low.size, rng=rng).random(size), self.low, self.high)
+        if self.start is not None:
+            points[0] = self.start
+        return points
+
+
+class Store(Protocol):
+    def recall(self, run: Run) -> Trial | None: ...
+
+    def add(self, trial: Trial) -> None: ...
+
+
+@dataclass
+class Objective:
+    """Spends the budget. A search that depends only on its `rng` and on these trials can be replayed."""
+
+    problem: Problem
+    budget: int
+    seed: int = 0
+    target: float = -math.inf
+    executor: Executor = field(default_factory=Executor)
+    store: Store | None = None
+    trial_seconds: float = TRIAL_SECONDS
+    on_trial: Callable[[Trial], None] = lambda trial: None
+    trials: list[Trial] = field(default_factory=list, init=False)
+    reached: bool = field(default=False, init=False)  # the target
+
+    @property
+    def remaining(self) -> int:
+        return 0 if self.reached else max(self.budget - len(self.trials), 0)
+
+    @property
+    def best(self) -> Trial:
+        best = min(self.trials, key=lambda trial: trial.loss)
+        if best.error:
+            raise InputError(f"all {len(self.trials):,} trials failed, the first with {self.trials[0].error}")
+        return best
+
+    def __call__(self, points: np.ndarray, effort: float = 1.0) -> np.ndarray:
+        """The loss at each point, run side by side. It is infinite past the budget, and for a failure."""
+        trials = self._perform(points[: self.remaining], max(effort, self.problem.least_effort), final=False)
+        self.reached |= any(trial.loss <= self.target for trial in trials)
+        return np.array([trial.loss for trial in trials] + [math.inf] * (len(points) - len(trials)))
+
+    def search(self, method: "Method") -> np.ndarray:
+        """The winning point."""
+        with threadpool_limits(1):  # sums, and so the search's path, would depend on the number of threads
+            winner = method.search(self, np.random.default_rng(self.seed))
+        best = self.best.run.point
+        return (
+            best if winner is None or self.reached else np.clip(winner, self.problem.low, self.problem.high)
+        )
+
+    def judge(self, point: np.ndarray, runs: int) -> list[Trial]:
+        """Run the winner on fresh seeds. The caller keeps these runs back from `budget`."""
+        return self._perform(np.tile(point, (runs, 1)), 1.0, final=True)
+
+    def _perform(self, points: np.ndarray, effort: float, *, final: bool) -> list[Trial]:
+        runs = [
+            Run(number, point, effort, self.seed * 10**7 + number, final)
+            for number, point in enumerate(
+                np.clip(points, self.problem.low, self.problem.high), len(self.trials) + 1
+            )
+        ]
+        done = {run.number: trial for run in runs if self.store and (trial := self.store.recall(run))}
+        for trial in done.values():
+            self.on_trial(trial)
+        attempt = partial(_attempt, self.problem.function, self.trial_seconds)
+        for _, trial in self.executor.map(attempt, [run for run in runs if run.number not in done]):
+            if self.store:
+                self.store.add(trial)
+            if trial.error and not any(other.error for other in (*self.trials, *done.values())):
+                tqdm.write(f"Trial {trial.run.number} failed with {trial.error}", file=sys.stderr)
+            done[trial.run.number] = trial
+            self.on_trial(trial)
+        trials = [done[run.number] for run in runs]
+        self.trials += trials
+        return trials
+
+
+class Method(Definition):
+    """A search. Its fields are its hyperparameters."""
+
+    needs_likelihood: ClassVar[bool] = False  # whether the loss must be a negative log-likelihood
+
+    def search(self, objective: Objective, rng: np.random.Generator) -> np.ndarray | None:
+        """Call `objective` while runs remain. Return the winner, or None for the best trial."""
+        raise NotImplementedError
+
+
+class _Runaway(BaseException):
+    """Not an `Exception`, which the function might catch."""
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    # A signal would reach only the main thread, and Dask runs tasks in others.
+    thread = ctypes.c_ulong(threading.get_ident())
+    timer = threading.Timer(
+        seconds, ctypes.pythonapi.PyThreadState_SetAsyncExc, (thread, ctypes.py_object(_Runaway))
+    )
+    try:
+        timer.start()
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def _attempt(function: Callable[[Run], Outcome], seconds: float, run: Run) -> Trial:
+    began = time.perf_counter()
+    try:
+        with _time_limit(seconds):
+            outcome = function(run)
+        error = "" if math.isfinite(outcome.loss) else f"a loss of {outcome.loss}."
+    except _Runaway:
+        error = f"no result after {seconds:g} s."
+    except Exception as fault:
+        error = f"{type(fault).__name__}: {fault}"
+    return Trial(run, Outcome(math.inf) if error else outcome, time.perf_counter() - began, error)

@@ -1,0 +1,150 @@
+"""Trials on disk, each as soon as it ends.
+
+trials.jsonl has a line of inputs and then a line for each trial. trials.csv repeats it for people to read.
+"""
+
+import base64
+import io
+import json
+import math
+import os
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from calibration.search import Outcome, Run, Trial
+from respvirus.io import InputError
+from respvirus.io.output import check_output, output_folder
+from respvirus.io.provenance import record_result_files, result_files, write_run_json
+from respvirus.io.tables import write_table
+
+FORMAT_VERSION = 1
+JOURNAL, TABLE, LOCK = "trials.jsonl", "trials.csv", ".respvirus-unfinished-lock"
+
+type Tabulate = Callable[[Sequence[Trial]], pd.DataFrame]
+
+
+class TrialStore:
+    """Get one from `open_store`."""
+
+    def __init__(self, folder: Path, trials: list[Trial], tabulate: Tabulate) -> None:
+        self._folder, self._tabulate = folder, tabulate
+        self._trials = {trial.run.number: trial for trial in trials}
+
+    def recall(self, run: Run) -> Trial | None:
+        trial = self._trials.get(run.number)
+        if trial and not (np.array_equal(trial.run.point, run.point) and trial.run[2:] == run[2:]):
+            raise InputError(
+                f"{self._folder}: the search no longer takes the path that it took at trial {run.number}. "
+                "Resume on the machine and with the libraries that began it, or choose another --out."
+            )
+        return trial
+
+    def add(self, trial: Trial) -> None:
+        _append(self._folder / JOURNAL, _record(trial))
+        self._tabulate([trial]).to_csv(
+            self._folder / TABLE, mode="a", header=False, index=False, lineterminator="\n"
+        )
+
+    @contextmanager
+    def finishing(self) -> Iterator[Path]:
+        """A staging folder for the results. They replace earlier ones, while the journal stays in place."""
+        if listed := result_files(self._folder):
+            record_result_files(self._folder, [name for name in listed if name != JOURNAL])
+        with output_folder(self._folder, overwrite=True) as staging:
+            yield staging
+        record_result_files(self._folder, [*result_files(self._folder), JOURNAL])
+
+
+@contextmanager
+def open_store(
+    folder: Path, inputs: Mapping[str, Any], tabulate: Tabulate, *, resume: bool, overwrite: bool
+) -> Iterator[TrialStore]:
+    """To resume in a folder that is empty or absent is to begin."""
+    inputs = json.loads(json.dumps(inputs, default=str))
+    if resume and overwrite:
+        raise InputError("--resume keeps the trials and --overwrite discards them. Give one of the two.")
+    if not resume and not overwrite and (folder / JOURNAL).is_file():
+        raise InputError(
+            f"The folder '{folder}' holds a calibration. Add --resume to go on with it or --overwrite to "
+            "replace it, or choose another --out."
+        )
+    resume = resume and (folder / JOURNAL).is_file()
+    check_output(folder, overwrite=overwrite or resume)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"{folder}: another calibration is writing here. Wait, or choose another --out."
+        ) from None
+    with lock:
+        trials: list[Trial] = []
+        if resume:
+            stored, trials = read_journal(folder)
+            if changed := _difference(stored, inputs):
+                raise InputError(
+                    f"{folder}: cannot resume: {changed} has changed. Restore it, or choose another --out."
+                )
+            os.truncate(folder / JOURNAL, (folder / JOURNAL).read_bytes().rfind(b"\n") + 1)
+            write_table(tabulate(trials), folder / TABLE)
+        else:
+            with output_folder(folder, overwrite=True) as staging:
+                _append(staging / JOURNAL, {"format_version": FORMAT_VERSION, "inputs": inputs})
+                write_table(tabulate([]), staging / TABLE)
+                write_run_json(staging, "calibrate", {"finished": False})
+        yield TrialStore(folder, trials, tabulate)
+
+
+def read_journal(folder: Path) -> tuple[dict[str, Any], list[Trial]]:
+    """The inputs, and the trials in order. A last line that a kill cut short is no trial."""
+    path = folder / JOURNAL
+    try:
+        header, *records = map(json.loads, path.read_bytes().split(b"\n")[:-1])
+        if header["format_version"] <= FORMAT_VERSION:
+            return header["inputs"], sorted(map(_trial, records), key=lambda trial: trial.run.number)
+    except (ValueError, LookupError, TypeError, zlib.error):
+        raise InputError(f"{path} is damaged. Restore it from a copy, or choose another --out.") from None
+    raise InputError(f"{path} was written by a later release. Upgrade respvirus.")
+
+
+def _append(path: Path, record: Mapping[str, Any]) -> None:
+    with path.open("ab") as file:
+        file.write(json.dumps(record).encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _record(trial: Trial) -> dict[str, Any]:
+    record = trial.run._asdict() | {"point": trial.run.point.tolist(), "seconds": trial.seconds}
+    if trial.error:
+        return record | {"error": trial.error}
+    record |= {"loss": trial.loss, "notes": dict(trial.outcome.notes)}
+    if trial.outcome.outputs is not None:
+        np.save(buffer := io.BytesIO(), trial.outcome.outputs, allow_pickle=False)
+        record["outputs"] = base64.b64encode(zlib.compress(buffer.getvalue())).decode()
+    return record
+
+
+def _trial(record: Mapping[str, Any]) -> Trial:
+    run = Run(record["number"], np.array(record["point"]), record["effort"], record["seed"], record["final"])
+    packed = record.get("outputs")
+    outputs = np.load(io.BytesIO(zlib.decompress(base64.b64decode(packed)))) if packed else None
+    outcome = Outcome(record.get("loss", math.inf), outputs, record.get("notes", {}))
+    return Trial(run, outcome, record["seconds"], record.get("error", ""))
+
+
+def _difference(old: Any, new: Any, key: str = "") -> str:
+    """The first key whose values differ, with both if they are short."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        found = (_difference(old.get(name), new.get(name), f"{key}.{name}".lstrip(".")) for name in old | new)
+        return next(filter(None, found), "")
+    if old == new:
+        return ""
+    return key + (both if len(both := f" (from {old} to {new})") < 50 else "")
