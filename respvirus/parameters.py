@@ -64,6 +64,9 @@ class Parameters(Definition):
             with blaming(name):
                 # A file for all seven built-in viruses serves a run of only some of them.
                 values = respelled(getattr(self, name), [*by_name, *BUILT_IN], "virus")
+            # A variant follows its parent, wherever it has no value of its own.
+            parents = {virus.name: virus.inherits(name) for virus in viruses}
+            values = {virus: values[p] for virus, p in parents.items() if p in values} | values
             for virus, value in values.items():
                 if virus in by_name and getattr(by_name[virus], name, None) != value:
                     setattr(by_name[virus], name, value)

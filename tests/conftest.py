@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,13 @@ def shared():
             f"needs the reference data: {folder} is absent; set RESPVIRUS_SHARED"
         )
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests leave the user's cache of populations alone."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RESPVIRUS_CACHE", str(folder))
+        yield
+    shutil.rmtree(folder, ignore_errors=True)

@@ -16,6 +16,18 @@ class Period(NamedTuple):
     variance: float
 
 
+class Fixed(dict[str, Any]):
+    """A table of constants. Changing one in place would reach every other run, and escape this one."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("a virus's table cannot be changed in place. Assign a new one.")
+
+    __setitem__ = __delitem__ = __ior__ = update = pop = popitem = clear = setdefault = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fixed, (dict(self),)
+
+
 class Virus:
     """Subclass this, set the constants, and override any rule.
 
@@ -38,23 +50,31 @@ class Virus:
     relative_susceptibility: ByAge[float] = 1.0
     resistance: Length = Normal(mean=6, sd=2, low=1, high=12)
     importation_share: float | None = None  # of the `importation` parameter
-    protects_against: Mapping[str, float] = {}  # how much recovery from this lowers the risk of another
+    protects_against: Mapping[str, float] = Fixed()  # how much its immunity lowers another virus's risk
 
     revision = 0  # counts changes, so that a running model notices them
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
+        for name in Virus.__annotations__.keys() & vars(cls):
+            if isinstance(vars(cls)[name], dict):
+                setattr(cls, name, Fixed(vars(cls)[name]))
 
     def __init__(self, **constants: Any) -> None:
         for name, value in constants.items():
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
+        super().__setattr__(name, Fixed(value) if isinstance(value, dict) else value)
         super().__setattr__("revision", self.revision + 1)
 
     def __repr__(self) -> str:
         return f"<virus {self.name}>"
+
+    def inherits(self, constant: str) -> str | None:
+        """The name of the virus from which this one has a constant, if it does not set its own."""
+        owner = next((cls for cls in type(self).__mro__ if constant in vars(cls)), Virus)
+        return None if constant in vars(self) else getattr(owner, "name", None)
 
     def incubation_period(self, age: int) -> Length:
         """Days from infection to illness. Draws are rounded."""

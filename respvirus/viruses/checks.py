@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from numbers import Real
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ LONGEST_PERIOD = 1000  # days of incubation, of illness and of resistance
 LONGEST_IMMUNITY = 200_000
 TAIL = 1e-9  # rarer lengths of a period are counted with the nearest that is not
 
+_SYMBOLS = {
+    "beta": "susceptibility",
+    "gamma": "temperature",
+    "r": "immunity_days",
+    "r0": "reproduction_number",
+}
 _NUMBERS: Any = float, Real  # the first is much the quicker to test
 
 CONSTANTS = tuple(name for name in Virus.__annotations__ if name != "name")
@@ -51,12 +58,10 @@ def checked(value: Any, *, low: float = 0, high: float = math.inf) -> float:
 def _check_names(virus: Virus) -> None:
     known = {*CONSTANTS, *RULES, "name", "revision"}
     for name in dir(virus):
-        if (
-            name not in known
-            and not name.startswith("_")
-            and (near := get_close_matches(name, known, 1, 0.88))
-        ):
-            raise ValueError(f"'{name}' has no effect. Did you mean '{near[0]}'? If not, rename it.")
+        if name not in known and not name.startswith("_") and not _is_used(virus, name):
+            meant = _SYMBOLS.get(name.casefold()) or next(iter(get_close_matches(name, known, 1, 0.8)), None)
+            if meant:
+                raise ValueError(f"'{name}' has no effect. Did you mean '{meant}'? If not, rename it.")
     for name in RULES:
         if not callable(getattr(virus, name)):
             raise ValueError(f"{name} is a rule. Override it with a method.")
@@ -72,6 +77,16 @@ def _check_names(virus: Virus) -> None:
                     raise ValueError(f"{entry} is ambiguous. Write Period(mean=…, variance=…).")
 
 
+def _is_used(virus: Virus, name: str) -> bool:
+    """Whether one of the virus's own methods mentions the name."""
+    members = (member for cls in type(virus).__mro__ for member in vars(cls).values())
+    functions = (getattr(member, "fget", member) for member in members)
+    code = [function.__code__ for function in functions if hasattr(function, "__code__")]
+    for part in code:
+        code += [inner for inner in part.co_consts if isinstance(inner, CodeType)]
+    return any(name in part.co_names for part in code)
+
+
 def _check_rules(virus: Virus) -> None:
     def over(rule: str, constant: str, arguments: Any, check: Callable[[Any], object] = checked) -> None:
         overridden = getattr(type(virus), rule).__module__.rpartition(".")[0] != __package__
@@ -82,6 +97,10 @@ def _check_rules(virus: Virus) -> None:
             for argument in arguments:
                 if (value := getattr(virus, rule)(*argument)) is not seen or seen is None:
                     check(seen := value)
+                if overridden and isinstance(value, _NUMBERS) and getattr(virus, rule)(*argument) != value:
+                    raise ValueError(
+                        "it gives different answers to one question. A rule may draw no random numbers."
+                    )
 
     for constant, low, high in [
         ("susceptibility", 0, 500),
@@ -102,13 +121,9 @@ def _check_rules(virus: Virus) -> None:
     over("incubation_period", "incubation", ages, _check_length)
     over("illness_period", "illness", ages, _check_length)
     over("resistance_period", "resistance", [()], _check_length)
-    over(
-        "immunity_period",
-        "immunity_days",
-        [()],
-        _check_immunity,
-    )
+    over("immunity_period", "immunity_days", [()], _check_immunity)
     over("importation_factor", "importation_share", [()])
+    over("weather_factor", "temperature", [(0.0,), (0.5,), (1.0,)])
     over("viral_load", "load", ages)
     over("age_factor", "relative_susceptibility", ages)
     over("symptom_chance", "symptomatic", ages, lambda value: checked(value, high=1))

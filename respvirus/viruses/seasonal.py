@@ -1,54 +1,43 @@
 """The seven viruses of Vlad, Romanyukha and Sannikova (2023), with the authors' fitted set a."""
 
-from functools import lru_cache
+from functools import partial
 
-from respvirus.ages import at_age
 from respvirus.distributions import Gamma, Length, Normal
-from respvirus.viruses.base import Period, Virus
+from respvirus.viruses.base import Virus
+
+
+def _erlang(mean: float, variance: float, *, low: int, high: int) -> Gamma:
+    return Gamma(shape=round(mean**2 / variance), scale=variance / mean, low=low, high=high)
+
+
+_incubation = partial(_erlang, low=1, high=7)
+_illness = partial(_erlang, low=2, high=28)
 
 
 class SeasonalVirus(Virus):
-    """The ranges, and the rounding of the gamma's shape, that belong to these seven and their variants."""
+    """What belongs to these seven. A variant under a new name keeps only the constants that it inherits."""
 
     def importation_factor(self) -> float:
-        # A variant under a new name arrives only where it is introduced, unless it asks for more.
         if self.importation_share is None and self.name in BUILT_IN:
             return 1 / 7
         return super().importation_factor()
 
-    def incubation_period(self, age: int) -> Length:
-        return _erlang(at_age(self.incubation, age), 1, 7)
-
-    def illness_period(self, age: int) -> Length:
-        return _erlang(at_age(self.illness, age), 2, 28)
-
     def immunity_period(self) -> Length:
+        if self.name not in BUILT_IN:
+            return super().immunity_period()
         if not 30 <= self.immunity_days <= 365:
             raise ValueError(
                 f"{self.immunity_days:g} days is outside 30 to 365, the range of the built-in viruses. "
-                "Choose a value within it, or subclass Virus."
+                "Choose a value within it, or make a variant under a new name."
             )
         return Normal(mean=self.immunity_days, sd=0.33 * self.immunity_days, low=30, high=365)
-
-
-@lru_cache(maxsize=1024)
-def _erlang(period: Period | Length, low: int, high: int) -> Length:
-    if not isinstance(period, Period):
-        return period
-    if not (period.variance > 0 and period.mean <= high):
-        raise ValueError(
-            f"the built-in viruses need a mean of at most {high} days and a variance above 0. "
-            "Give a distribution or a number instead."
-        )
-    shape = max(round(period.mean**2 / period.variance), 1)
-    return Gamma(shape=shape, scale=period.variance / period.mean, low=low, high=high)
 
 
 class FluA(SeasonalVirus):
     """Influenza A."""
 
-    incubation = Period(1.4, 0.67)
-    illness = {"0-15": Period(8.0, 3.4), "16+": Period(4.8, 2.04)}
+    incubation = _incubation(1.4, 0.67)
+    illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(4.8, 2.04)}
     load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
     symptomatic = {"0-9": 0.38, "10-17": 0.47, "18+": 0.57}
     susceptibility = 2.47365
@@ -59,8 +48,8 @@ class FluA(SeasonalVirus):
 class FluB(SeasonalVirus):
     """Influenza B."""
 
-    incubation = Period(0.6, 0.19)
-    illness = {"0-15": Period(6.1, 4.8), "16+": Period(3.7, 3.0)}
+    incubation = _incubation(0.6, 0.19)
+    illness = {"0-15": _illness(6.1, 4.8), "16+": _illness(3.7, 3.0)}
     load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
     symptomatic = {"0-9": 0.38, "10-17": 0.47, "18+": 0.57}
     susceptibility = 2.44842
@@ -71,8 +60,8 @@ class FluB(SeasonalVirus):
 class RV(SeasonalVirus):
     """Rhinovirus."""
 
-    incubation = Period(1.9, 1.11)
-    illness = {"0-15": Period(11.4, 7.7), "16+": Period(10.1, 7.0)}
+    incubation = _incubation(1.9, 1.11)
+    illness = {"0-15": _illness(11.4, 7.7), "16+": _illness(10.1, 7.0)}
     load = {"0-2": 3.5, "3-15": 2.6, "16+": 1.8}
     symptomatic = {"0-9": 0.19, "10-17": 0.24, "18+": 0.29}
     susceptibility = 4.02826
@@ -83,8 +72,8 @@ class RV(SeasonalVirus):
 class RSV(SeasonalVirus):
     """Respiratory syncytial virus."""
 
-    incubation = Period(4.4, 1.0)
-    illness = {"0-15": Period(6.7, 2.8), "16+": Period(6.5, 2.7)}
+    incubation = _incubation(4.4, 1.0)
+    illness = {"0-15": _illness(6.7, 2.8), "16+": _illness(6.5, 2.7)}
     load = {"0-2": 6.0, "3-15": 4.5, "16+": 3.0}
     symptomatic = {"0-9": 0.24, "10-17": 0.30, "18+": 0.36}
     susceptibility = 5.17256
@@ -95,8 +84,8 @@ class RSV(SeasonalVirus):
 class AdV(SeasonalVirus):
     """Adenovirus."""
 
-    incubation = Period(5.6, 1.3)
-    illness = {"0-15": Period(9.0, 6.3), "16+": Period(8.0, 5.6)}
+    incubation = _incubation(5.6, 1.3)
+    illness = {"0-15": _illness(9.0, 6.3), "16+": _illness(8.0, 5.6)}
     load = {"0-2": 4.1, "3-15": 3.1, "16+": 2.1}
     symptomatic = {"0-9": 0.15, "10-17": 0.19, "18+": 0.23}
     susceptibility = 4.98264
@@ -107,8 +96,8 @@ class AdV(SeasonalVirus):
 class PIV(SeasonalVirus):
     """Parainfluenza."""
 
-    incubation = Period(2.6, 0.85)
-    illness = {"0-15": Period(8.0, 3.4), "16+": Period(7.0, 2.9)}
+    incubation = _incubation(2.6, 0.85)
+    illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(7.0, 2.9)}
     load = {"0-2": 4.8, "3-15": 3.6, "16+": 2.4}
     symptomatic = {"0-9": 0.16, "10-17": 0.20, "18+": 0.24}
     susceptibility = 4.50413
@@ -119,8 +108,8 @@ class PIV(SeasonalVirus):
 class CoV(SeasonalVirus):
     """The seasonal coronaviruses."""
 
-    incubation = Period(3.2, 0.44)
-    illness = {"0-15": Period(7.5, 5.2), "16+": Period(6.5, 4.5)}
+    incubation = _incubation(3.2, 0.44)
+    illness = {"0-15": _illness(7.5, 5.2), "16+": _illness(6.5, 4.5)}
     load = {"0-2": 4.9, "3-15": 3.7, "16+": 2.5}
     symptomatic = {"0-9": 0.21, "10-17": 0.26, "18+": 0.32}
     susceptibility = 4.57231
