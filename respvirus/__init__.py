@@ -12,8 +12,8 @@ _NAMES = {
     "city": "City",
     "comparison": "Comparison compare",
     "distributions": "Gamma LogNormal Normal",
-    "interventions": "BetterIsolation Closure Efficacy Intervention ReducedTransmission RemoteWork SchoolClosure "
-    "Vaccination Warming",
+    "interventions": "BetterIsolation Closure Efficacy Intervention ReducedTransmission RemoteWork "
+    "SchoolClosure Vaccination Warming",
     "introductions": "Introduction",
     "io": "InputError",
     "levers": "Modifier",

@@ -96,14 +96,14 @@ class Batch:
             if store and store.names():
                 print(f"Finished runs are kept. To go on, add --out {self.out} --resume.", file=sys.stderr)
             raise
-        origin = self.saved and {"file": self.saved.path, "day": self.saved.day}
+        origin = {"file": self.saved.path, "day": self.saved.day} if self.saved else None
         return [
             Results(scenario, Stored(store, names[s]) if store else kept[s], dict(seconds[s]), origin)
             for s, scenario in enumerate(scenarios)
         ]
 
     def publish(self, write: Callable[..., None]) -> None:
-        """Write the results, if there is a folder, and only then drop the runs that they replace."""
+        """Write the results, if there is a folder. Only then drop the runs that they replace."""
         if self._store:
             write(self.out, overwrite=self._replaces)
             self._store.remove(self._stale)
@@ -146,7 +146,7 @@ class Batch:
             if workers and workers > 1 and first.sample_size >= CACHED_FROM and not self.saved:
                 populate(first.city, first.agents)  # with all cores, so that the workers only map it
             building = time.perf_counter() - start
-            saved = self.saved and (self.saved.path, self.saved.id)
+            saved = (self.saved.path, self.saved.id) if self.saved else None
             simulate = partial(_simulate, saved, self._threads, each_day, len(tasks) == 1 == workers)
             finished = executor.map(simulate, tasks)
             for _ in progress(tasks, "Simulating", "run") if len(tasks) > 1 else tasks:

@@ -32,7 +32,7 @@ PATIENCE = 15  # seconds, for a cluster to answer
 _INSTALLED = ("respvirus", "calibration", "dbn_learning", "scenarios")  # wherever this clone lies
 _LOST = "workers died again and again, most likely for want of memory. Use fewer workers, or fewer agents."
 _ENVIRONMENT = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TQDM_DISABLE"], "1"
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TQDM_DISABLE", "PYTHONUNBUFFERED"], "1"
 )
 _KEEPING = threading.RLock()  # a Dask worker may run tasks in several threads
 
@@ -231,7 +231,7 @@ def _is_users(name: str, file: str | None) -> bool:
     if file is None or name.partition(".")[0] in _INSTALLED:
         return name == "__main__"
     libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
-    return not any(map(Path(file).is_relative_to, libraries))
+    return not any(Path(file).is_relative_to(str(library)) for library in libraries)
 
 
 def _pack(value: Any) -> bytes:

@@ -194,7 +194,7 @@ class Levers:
         parts = np.split(arrays["due_people"], np.cumsum(arrays["due"][:, 2]))
         for (when, handle, _), people in zip(arrays["due"].tolist(), parts, strict=False):
             self._plan(when, handle, people)
-        self._settled_on = max(day, (self._first_day + np.diff(self._strength_at).ravel()).max())
+        self._settled_on = int((self._first_day + np.diff(self._strength_at).ravel()).max(initial=day))
 
     def _known(self, handle: Any) -> int:
         if not (isinstance(handle, int | np.integer) and 0 < handle < self._first_day.size):

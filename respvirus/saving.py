@@ -29,6 +29,7 @@ from respvirus.keys import name_key
 from respvirus.levers import Conditions
 from respvirus.model import CityModel
 from respvirus.outcomes import Outcomes
+from respvirus.plugins import load_class
 from respvirus.population import Population, population_key
 from respvirus.population.arrays import GROUP, LINKS
 from respvirus.scenario import Scenario
@@ -129,10 +130,14 @@ class SavedRun:
         """The saved one unless another is given."""
         if other is not None:
             return Scenario.of(other, **changes)
+        saved = self.about["scenario"]
+        classes = [*(virus["base"] for virus in saved["virus"].values()), *saved["classes"]]
         try:
-            own = Scenario(
-                **self.about["scenario"] | {"city": self._city}, file=self._folder / self.path.name
-            )
+            with blaming(self.path):
+                for reference in *classes, *(entry["type"] for entry in saved["interventions"]):
+                    if ":" in reference:
+                        load_class(reference, object, self._folder)
+            own = Scenario(**saved | {"city": self._city}, file=self.path)
         except InputError as error:
             raise InputError(f"{error} If the file cannot describe it, give the scenario too.") from None
         return Scenario.of(own, **changes)
@@ -273,7 +278,7 @@ def _changes_to(today: Conditions, usual: Conditions) -> dict[str, Any]:
 
 
 def _stored(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    plain = {}
+    plain: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         columns = {f".{field}": array[field] for field in array.dtype.names or ()} or {"": array}
         plain |= {f"{prefix}.{name}{suffix}": column for suffix, column in columns.items()}

@@ -18,10 +18,10 @@ EFFICACY = {
     "elderly": rv.Efficacy(infection=0.25, symptoms_if_infected=0.2, severe_if_symptomatic=0.3),
 }
 INFLUENZA = ("FluA", "FluB")
+ADMISSION = {"0-4": 0.007, "5-17": 0.003, "18-64": 0.007, "65+": 0.09}
+DEATH = {"0-4": 5e-5, "5-17": 2e-5, "18-64": 3e-4, "65+": 0.008}
 OUTCOMES = rv.Outcomes(
-    per="symptomatic",
-    admission=dict.fromkeys(INFLUENZA, {"0-4": 0.007, "5-17": 0.003, "18-64": 0.007, "65+": 0.09}),
-    death=dict.fromkeys(INFLUENZA, {"0-4": 5e-5, "5-17": 2e-5, "18-64": 3e-4, "65+": 0.008}),
+    per="symptomatic", admission=dict.fromkeys(INFLUENZA, ADMISSION), death=dict.fromkeys(INFLUENZA, DEATH)
 )
 
 

@@ -28,15 +28,18 @@ def run(arguments: Namespace) -> None:
 
 def run_study(study: Callable[..., Any], description: str | None = None) -> None:
     """Give a script this command's options. `study` takes the baseline and the keywords of `compare`."""
-    from respvirus.scenario import Scenario
-
     parser = ArgumentParser(description=(description or "").partition("\n")[0])
     parser.add_argument("baseline", nargs="?", metavar="SCENARIO", help="default: the built-in Moscow")
     _add_options(parser)
 
     def work(arguments: Namespace) -> None:
         given = _options(arguments)
-        baseline = Scenario.of(arguments.baseline, **options.scenario_changes(arguments))
+
+        from respvirus.saving import SavedRun
+        from respvirus.scenario import Scenario
+
+        load = SavedRun(arguments.from_saved).scenario if arguments.from_saved else Scenario.of
+        baseline = load(arguments.baseline, **options.scenario_changes(arguments))
         _show(study(baseline, **given), given["out"])
 
     parser.set_defaults(run=work)

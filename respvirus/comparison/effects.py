@@ -153,7 +153,10 @@ class Comparison:
             points = _margin(changes - percent[:, None] / 100 * values[0]) * percent_of_base
             estimates = {"baseline": base, "variant": own.mean(axis=1), "change": change}
             estimates |= {"low": change - margin, "high": change + margin, "percent": percent}
-            estimates |= {"percent_low": percent - points, "percent_high": percent + points}
+            limits = (-100, None) if sign > 0 else (None, 100)  # a count cannot fall below nothing
+            estimates["percent_low"], estimates["percent_high"] = np.clip(
+                [percent - points, percent + points], *limits
+            )
             table = cells.astype({column: str for column in by if column in BY}).assign(**estimates)
             table.insert(1, "scenario", name)
             table.insert(2, "measure", measure)

@@ -22,9 +22,9 @@ def build_report(comparison: Comparison) -> Report:
         f"{span_of(baseline)} · against “{comparison.baseline}”",
     )
     averted = comparison.averted()
-    percents = averted[averted["measure"] == measure].groupby("scenario", sort=False)["percent"]
+    arms = averted[averted["measure"] == measure].groupby("scenario", sort=False)
     if len(comparison.variants) <= 6:
-        report.headline({f"{measure.capitalize()} averted: {name}": _range(own) for name, own in percents})
+        report.headline({f"{measure.capitalize()} averted: {name}": _headline(own) for name, own in arms})
     for note in cautions(comparison):
         report.text(note)
     with plots.style():
@@ -32,7 +32,7 @@ def build_report(comparison: Comparison) -> Report:
         report.figure(
             _effects(comparison, averted), "Percentage of the baseline averted, with 95% intervals."
         )
-        report.table(readable(averted))
+        report.table(_table(averted))
         if comparison.severe:
             report.text(SEVERE_NOTE)
         if baseline.days >= 7:
@@ -43,9 +43,9 @@ def build_report(comparison: Comparison) -> Report:
             for drawn in measure, *comparison.severe[:1]:
                 caption = f"{drawn.capitalize()} averted, with 95% intervals.{_scope(comparison)}"
                 report.figure(_bars(comparison, _first_set(table[table["measure"] == drawn]), by), caption)
-            report.details(f"Every measure {title.lower()}", readable(table))
+            report.details(f"Every measure {title.lower()}", _table(table))
     report.section("Costs")
-    report.table(readable(incurred(comparison)))
+    report.table(_table(incurred(comparison)))
     report.text(
         "Only days on which a setting would be open count, and nobody loses one twice. School days are those "
         "of all pupils and students; work days include teachers'. Carers' days are those spent with a sick "
@@ -54,15 +54,25 @@ def build_report(comparison: Comparison) -> Report:
     report.section("How the arms differ")
     differences = comparison.differences()
     report.table(differences.set_axis(["Arm", "Input", "In baseline", "In this arm"], axis=1))
-    for name in set(comparison.variants) - set(differences["scenario"]):
+    for name in sorted(set(comparison.variants) - set(differences["scenario"])):
         report.text(f"“{name}” differs from the baseline in no input.")
     add_inputs(report, baseline.scenario, "The baseline's inputs")
     return report
 
 
-def _range(percents: pd.Series) -> str:
-    ends = dict.fromkeys(f"{value:z.1f}" for value in (percents.min(), percents.max()))
-    return " to ".join(ends) + "%" if percents.notna().any() else "none to avert"
+def _table(table: pd.DataFrame) -> pd.DataFrame:
+    """A cell may break before an interval, but not inside it."""
+    return readable(table).replace(r"(?<=\d) to (?=[-+\d])", "\u00a0to\u00a0", regex=True)
+
+
+def _headline(rows: pd.DataFrame) -> str:
+    """The percentage with its interval, or its range over the parameter sets."""
+    if rows["percent"].isna().all():
+        return "none to avert"
+    if len(rows) > 1:
+        return f"{rows['percent'].min():z.1f} to {rows['percent'].max():z.1f}%"
+    margin = rows["percent"].iloc[0] - rows["percent_low"].iloc[0]
+    return f"{rows['percent'].iloc[0]:z.1f}%" + f" ± {margin:.1f}" * bool(margin >= 0)
 
 
 def _first_set(table: pd.DataFrame) -> pd.DataFrame:
@@ -93,6 +103,7 @@ def _add_weeks(report: Report, comparison: Comparison, measure: str) -> None:
     bottom.axhline(0, color=figures.INK, linewidth=0.7)
     top.set(title=f"{measure.capitalize()} each week", ylim=(0, None))
     bottom.set(title="Change from the baseline")
+    bottom.yaxis.set_major_formatter("{x:z,.10g}")
     for panel in top, bottom:
         figures.shade_school_holidays(panel, comparison.arms[0])
         figures.date_axis(panel, comparison.arms[0], ticks=12)
@@ -100,7 +111,7 @@ def _add_weeks(report: Report, comparison: Comparison, measure: str) -> None:
     report.figure(
         figure, "Means over the replicates, and the 95% interval of each change." + _scope(comparison)
     )
-    report.table(readable(comparison.peak()), "Each run's highest week")
+    report.table(_table(comparison.peak()), "Each run's highest week")
 
 
 def _effects(comparison: Comparison, averted: pd.DataFrame) -> Figure:
@@ -137,6 +148,7 @@ def _bars(comparison: Comparison, table: pd.DataFrame, by: str) -> Figure:
         panel.bar(places, own["averted"], 0.74 / len(names), color=plots.colour(i), label=name)
         panel.vlines(places, own["low"], own["high"], color=figures.INK, linewidth=1)
     panel.axhline(0, color=figures.INK, linewidth=0.7)
+    panel.yaxis.set_major_formatter("{x:z,.10g}")
     panel.set_xticks(range(len(labels)), labels)
     plots.legend(figure)
     return figure

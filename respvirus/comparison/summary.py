@@ -64,8 +64,8 @@ def cautions(comparison: Comparison) -> list[str]:
     if not comparison.cases_comparable:
         notes.append(
             "Judge this study by infections, not by cases. A case is someone who stays at home with "
-            "symptoms, and isolation is changed here: better isolation counts more of the ill as cases even as it "
-            "prevents infections."
+            "symptoms, and isolation is changed here: better isolation counts more of the ill as cases "
+            "even as it prevents infections."
         )
     if comparison.replicates == 1:
         notes.append("One replicate gives no interval, so any of these differences may be chance.")
