@@ -9,7 +9,7 @@ import site
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -203,6 +203,8 @@ def _connected(address: str) -> Iterator[Any]:
             yield client
         except KilledWorker:  # Dask has already tried the task on other workers
             raise InputError(_LOST) from None
+        except CancelledError:
+            raise InputError(f"scheduler: lost {address}. Start it again, and go on with --resume.") from None
 
 
 class _Packer(cloudpickle.Pickler):

@@ -45,7 +45,7 @@ def files(tmp_path_factory):
     (folder / "trap_rules.py").write_text(RULES)
     baseline = (
         'viruses = ["trap_rules:Strain", "FluA"]\nagents = 8000\ndays = 28\nreplicates = 4\n'
-        'outcomes = { per = "infection", death.Strain = 0.05 }\n'
+        'outcomes = { per = "infection", death.Strain = 0.05 }\nparameters.importation."15+" = 0.01\n'
     )
     (folder / "a.toml").write_text(baseline)
     (folder / "b.toml").write_text(
@@ -204,9 +204,9 @@ def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(
 def test_a_script_needs_no_main_guard_and_its_classes_reach_the_workers(tmp_path):
     (script := tmp_path / "script.py").write_text(
         f"{RULES}\n"
-        "town = rv.Scenario(viruses=[Strain], interventions=[Trap(folder='.')], agents=8000, days=21)\n"
+        "town = rv.Scenario(viruses=[Strain], interventions=[Trap(folder='.')], agents=8000, days=70)\n"
         "one, two = (rv.run(town, replicates=3, workers=n).daily() for n in (1, 2))\n"
-        "print(one.equals(two), one['cases'].any())\n"
+        "print(one.equals(two), one['infections'].any())\n"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=tmp_path)
     assert done.stdout == "True True\n", done.stderr

@@ -179,7 +179,8 @@ def test_the_command_saves_and_goes_on_with_users_classes(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     Path("study").mkdir()
     Path("study/saved_rules.py").write_text(
-        "import respvirus as rv\nclass Cold(rv.Intervention):\n    def act(self, model): model.today.degrees = -9\n"
+        "import respvirus as rv\nclass Cold(rv.Intervention):\n"
+        "    def act(self, model): model.today.degrees = -9\n"
     )
     Path("study/s.toml").write_text(
         'agents = 5000\ndays = 14\n[[interventions]]\ntype = "saved_rules:Cold"\n'
