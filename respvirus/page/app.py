@@ -16,13 +16,25 @@ PLAY_INTERVAL = 81  # ms
 @solara.component
 def Page() -> None:
     town: solara.Reactive[Town] = solara.use_reactive(solara.use_memo(lambda: Town.of(server.first_plan), []))
-    setup = town.value.setup
+    # Once a run has ended, only Reset wakes Mesa's buttons. A run that is then made longer gets new ones.
+    previous, extensions = solara.use_previous(town.value), solara.use_ref(0)
+    if not previous.running and town.value.running and town.value.day:
+        extensions.current += 1
+    solara.AppLayout(children=[Content(town)]).key(f"layout-{extensions.current}")
+
+
+@solara.component
+def Layout(children: list[solara.Element]) -> None:
+    """In place of Solara's default, since `Page` brings its own."""
+    solara.Div(children)
+
+
+@solara.component
+def Content(town: solara.Reactive[Town]) -> None:
     solara.Title("respvirus")
     solara.Style(Path(__file__).with_name("page.css").read_text("utf-8"))
     # The dashboard is not among the `components`, which Mesa puts in boxes of a fixed height.
-    # The key makes a new controller for a new length of run; the old one may have stopped at its end.
-    name = f"respvirus: a town like {setup.city.name}"
-    SolaraViz(town, name=name, play_interval=PLAY_INTERVAL).key(f"mesa-{setup.days}")
+    SolaraViz(town, name=f"respvirus: a town like {town.value.city.name}", play_interval=PLAY_INTERVAL)
     with solara.Sidebar():
         Controls(town)
     Dashboard(town.value)

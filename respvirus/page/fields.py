@@ -86,19 +86,18 @@ def Number(editor: Editor, key: Key, label: str, labelled: bool = True) -> None:
 
 @solara.component
 def Dial(editor: Editor, key: Key, label: str, low: float, high: float, step: float) -> None:
-    """A slider over the usual range, and a field for any value. The slider acts when it is let go."""
-    in_force = editor.plan.get(key)
+    """A slider over the usual range, and a field for any value."""
     with solara.Div(classes=["dial"]):
         solara.Text(label)
-        slider = v.Slider(
-            min=low,
-            max=high,
-            step=step,
-            dense=True,
-            hide_details=True,
-            thumb_label=True,
-            value=min(max(in_force, low), high),
-        )
-        slider.key(f"slider-{key}-{editor.refusals}")
+        Slider(editor, key, low, high, step).key(f"slider-{editor.refusals}")
         Number(editor, key, label, labelled=False)
-    v.use_event(slider, "change", lambda _, __, value: editor.set(key, value))
+
+
+@solara.component
+def Slider(editor: Editor, key: Key, low: float, high: float, step: float) -> None:
+    """Unlike Solara's, it acts only when it is let go."""
+    value = min(max(editor.plan.get(key), low), high)
+    slider = v.Slider(
+        value=value, min=low, max=high, step=step, thumb_label=True, dense=True, hide_details=True
+    )
+    v.use_event(slider, "change", lambda _widget, _event, chosen: editor.set(key, chosen))
