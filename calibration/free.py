@@ -55,16 +55,17 @@ class FreeParameters:
             table = respelled(table, ["base", *Parameters.model_fields], "key")  # type: ignore[arg-type]
             whole = "base" in table and bool(spelled(table.pop("base"), ["authors"], "base"))
             ranges = (_authors(scenario, observed) if whole else {}) | _given(table, scenario)
-        parameters = scenario.parameters
-        if whole and not parameters.reporting:  # Moscow's factors belong with the set that is being replaced
-            parameters = parameters.replace(reporting=dict.fromkeys(scenario.reporting, 1.0))
         with blaming("start"):
             first = start if isinstance(start, Parameters) else Parameters.load(start or {})
+        parameters = scenario.parameters
+        if whole or first.file:  # Moscow's default factors belong to the set that is being replaced
+            ones = dict.fromkeys(scenario.reporting, 1.0)
+            parameters = parameters.replace(reporting=ones | parameters.reporting)
         with blaming("start", first.file):
             given = first.model_dump(exclude_unset=True)
             scenario = scenario.replace(parameters=parameters.replace(**given))
         if reporting:
-            ranges = ranges | _reporting(scenario) | ranges
+            ranges |= {name: pair for name, pair in _reporting(scenario).items() if name not in ranges}
         if not ranges:
             with blaming(file or "free"):
                 raise ValueError("no parameter is free. Give one a range, such as duration = [0.1, 1].")

@@ -61,7 +61,7 @@ class CityModel(mesa.Model):
             check_memory(setup)
         for name, value in setup.solved_transmissibility.items():
             self.viruses[name].reproduction_number, self.viruses[name].transmissibility = None, value
-        self._parameters = setup.parameters.resolved(self._viruses, self.city.parameter_age_groups)
+        self._parameters = setup.parameters.resolved(self._viruses, self.city)
         self._revisions = [virus.revision for virus in self._viruses]
         self.interventions: list[Intervention] = list(setup.interventions)
         self.schedule = Schedule()
@@ -144,14 +144,14 @@ class CityModel(mesa.Model):
     @property
     def parameters(self) -> Parameters:
         """All of them. Assign `model.parameters.replace(...)` to change some from the next day."""
-        return self._parameters.resolved(self._viruses, self.city.parameter_age_groups)
+        return self._parameters.resolved(self._viruses, self.city)
 
     @parameters.setter
     def parameters(self, parameters: Parameters) -> None:
         new = self.parameters.replace(**parameters.model_dump(exclude_unset=True))
         with blaming("parameters"):
             new.apply_to(copy.deepcopy(self._viruses))  # a fault must leave the run as it was
-            resolved = new.resolved([], self.city.parameter_age_groups)
+            resolved = new.resolved([], self.city)
             if resolved.reporting != self.setup.reporting:
                 raise ValueError("reporting holds for a whole run. Set it in the scenario.")
         new.apply_to(self._viruses)

@@ -6,21 +6,21 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr
 
+from respvirus.city import City
 from respvirus.city.tables import AgeLabel
 from respvirus.definitions import Chance, Definition, Number, Positive, blaming, read_toml, respelled
 from respvirus.viruses import BUILT_IN, Virus
-
-OF_VIRUSES = ("susceptibility", "temperature", "immunity_days")  # also constants of each `Virus`
-
-# The authors' fitted set a; the rest of it is in the built-in viruses.
-DURATION = 0.166892
-IMPORTATION = {"0-2": 0.000998881, "3-6": 0.000706588, "7-14": 0.000396497, "15+": 9.3821e-06}
+from respvirus.viruses.seasonal import DEFAULTS, OF_VIRUSES
 
 
 class Parameters(Definition):
-    """What is left out keeps its default: a virus's own constant, the authors' set a, or reporting of 1."""
+    """What is left out keeps its default: a virus's own constant, or our fit to Moscow.
 
-    duration: Annotated[Number, Field(ge=0, le=100)] = DURATION
+    That fit's reporting factors belong to Moscow and to that set. They are 1 for another city, for a
+    parameter file, and where all the other defaults are replaced.
+    """
+
+    duration: Annotated[Number, Field(ge=0, le=100)] = DEFAULTS["duration"]
     susceptibility: dict[str, Annotated[Number, Field(ge=0, le=500)]] = {}
     temperature: dict[str, Annotated[Number, Field(ge=-10, le=10)]] = {}
     immunity_days: dict[str, Annotated[float, Field(strict=True, ge=0)]] = {}
@@ -28,6 +28,7 @@ class Parameters(Definition):
     reporting: dict[AgeLabel, Positive] = {}
 
     _file: Path | None = PrivateAttr(None)
+    _from_file: bool = PrivateAttr(False)  # this outlasts `replace`
 
     @classmethod
     def load(cls, source: str | Path | Mapping[str, Any], *, folder: Path = Path()) -> "Parameters":
@@ -36,27 +37,35 @@ class Parameters(Definition):
         values = read_toml(path) if path else source
         with blaming(path):
             parameters = cls.model_validate(values)
-        parameters._file = path
+        parameters._file, parameters._from_file = path, bool(path)
         return parameters
 
     @property
     def file(self) -> Path | None:
         return self._file
 
+    def _replaces_all(self) -> bool:
+        return "duration" in self.model_fields_set and all(
+            {*map(str.casefold, getattr(self, name))} >= {*map(str.casefold, DEFAULTS[name])}
+            for name in (*OF_VIRUSES, "importation")
+        )
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some values changed; a table need name only the viruses or ages that change."""
         with blaming():
             given = self.model_validate(changes)
-        values = dict(self)
+        values = {}
         for name in given.model_fields_set:
             new = getattr(given, name)
             if isinstance(new, dict):
                 changed = {key.casefold() for key in new}
                 new = {
-                    key: value for key, value in values[name].items() if key.casefold() not in changed
+                    key: value for key, value in getattr(self, name).items() if key.casefold() not in changed
                 } | new
             values[name] = new
-        return type(self)(**values)
+        changed_copy = self.model_copy(update=values)
+        changed_copy._file = None
+        return changed_copy
 
     def apply_to(self, viruses: Sequence[Virus]) -> None:
         by_name = {virus.name: virus for virus in viruses}
@@ -74,13 +83,18 @@ class Parameters(Definition):
                         with blaming(f"{name}.{virus}"):
                             by_name[virus].immunity_period()  # only the virus knows its range
 
-    def resolved(self, viruses: Sequence[Virus], age_groups: Sequence[str]) -> "Parameters":
+    def resolved(self, viruses: Sequence[Virus], city: City) -> "Parameters":
         """With a value for every virus and age group. Those of viruses are read from the viruses."""
         values: dict[str, Any] = {
             name: {virus.name: getattr(virus, name) for virus in viruses if hasattr(virus, name)}
             for name in OF_VIRUSES
         }
-        for name, defaults in ("importation", IMPORTATION), ("reporting", dict.fromkeys(age_groups, 1.0)):
+        age_groups, fitted = (
+            city.parameter_age_groups,
+            city.is_moscow and not (self._from_file or self._replaces_all()),
+        )
+        reporting = DEFAULTS["reporting"] if fitted else dict.fromkeys(age_groups, 1.0)
+        for name, defaults in ("importation", DEFAULTS["importation"]), ("reporting", reporting):
             with blaming(name):
                 given = defaults | respelled(getattr(self, name), age_groups, "age group")
                 if missing := [group for group in age_groups if group not in given]:

@@ -166,7 +166,7 @@ class Scenario:
         return {v.name: solve(self, v) for v in self.new_viruses() if v.reproduction_number is not None}
 
     def resolved_parameters(self) -> Parameters:
-        return self.parameters.resolved(self.new_viruses(), self.city.parameter_age_groups)
+        return self.parameters.resolved(self.new_viruses(), self.city)
 
     def describe(self) -> dict[str, Any]:
         """Every input, resolved, under the keys of a scenario file."""
@@ -199,7 +199,7 @@ class Scenario:
         with blaming("virus"):
             check_viruses(viruses)
         with blaming("parameters", self.parameters.file):
-            reporting = self.parameters.resolved(viruses, city.parameter_age_groups).reporting
+            reporting = self.parameters.resolved(viruses, city).reporting
         with blaming("city", city.file, "previous_season"):
             vars(self).update(reporting=reporting, last_season=infection_chances(city, viruses, reporting))
         with blaming("city", city.file, "temperature"):

@@ -159,6 +159,16 @@ class City(Definition):
         return list(self.settings).index(spelled(name, plain, "setting without institutions"))
 
     @property
+    def is_moscow(self) -> bool:
+        """Whether it has the built-in city's name, people and surveillance, at any size."""
+        moscow, same = _moscow(), ("name", "age_sex", "observed", "parameter_age_groups")
+        return (
+            all(getattr(self, key) == getattr(moscow, key) for key in same)
+            and self.households.people == moscow.households.people
+            and not isinstance(self.previous_season, Season)
+        )
+
+    @property
     def people(self) -> int:
         return self.size or round(self.households.people)
 

@@ -1,9 +1,14 @@
-"""The seven viruses of Vlad, Romanyukha and Sannikova (2023), with the authors' fitted set a."""
+"""The seven viruses of Vlad, Romanyukha and Sannikova (2023). Their β, γ and r are in defaults.toml."""
 
+import tomllib
 from functools import partial
+from importlib import resources
 
 from respvirus.distributions import Gamma, Length, Normal
 from respvirus.viruses.base import Virus
+
+DEFAULTS = tomllib.loads((resources.files("respvirus") / "defaults.toml").read_text("utf-8"))
+OF_VIRUSES = ("susceptibility", "temperature", "immunity_days")  # both parameters and constants
 
 
 def _erlang(mean: float, variance: float, *, low: int, high: int) -> Gamma:
@@ -40,9 +45,6 @@ class FluA(SeasonalVirus):
     illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(4.8, 2.04)}
     load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
     symptomatic = {"0-9": 0.38, "10-17": 0.47, "18+": 0.57}
-    susceptibility = 2.47365
-    temperature = -0.929415
-    immunity_days = 134.755
 
 
 class FluB(SeasonalVirus):
@@ -52,9 +54,6 @@ class FluB(SeasonalVirus):
     illness = {"0-15": _illness(6.1, 4.8), "16+": _illness(3.7, 3.0)}
     load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
     symptomatic = {"0-9": 0.38, "10-17": 0.47, "18+": 0.57}
-    susceptibility = 2.44842
-    temperature = -0.950442
-    immunity_days = 140.931
 
 
 class RV(SeasonalVirus):
@@ -64,9 +63,6 @@ class RV(SeasonalVirus):
     illness = {"0-15": _illness(11.4, 7.7), "16+": _illness(10.1, 7.0)}
     load = {"0-2": 3.5, "3-15": 2.6, "16+": 1.8}
     symptomatic = {"0-9": 0.19, "10-17": 0.24, "18+": 0.29}
-    susceptibility = 4.02826
-    temperature = -0.0663068
-    immunity_days = 148.226
 
 
 class RSV(SeasonalVirus):
@@ -76,9 +72,6 @@ class RSV(SeasonalVirus):
     illness = {"0-15": _illness(6.7, 2.8), "16+": _illness(6.5, 2.7)}
     load = {"0-2": 6.0, "3-15": 4.5, "16+": 3.0}
     symptomatic = {"0-9": 0.24, "10-17": 0.30, "18+": 0.36}
-    susceptibility = 5.17256
-    temperature = -0.291099
-    immunity_days = 182.908
 
 
 class AdV(SeasonalVirus):
@@ -88,9 +81,6 @@ class AdV(SeasonalVirus):
     illness = {"0-15": _illness(9.0, 6.3), "16+": _illness(8.0, 5.6)}
     load = {"0-2": 4.1, "3-15": 3.1, "16+": 2.1}
     symptomatic = {"0-9": 0.15, "10-17": 0.19, "18+": 0.23}
-    susceptibility = 4.98264
-    temperature = -0.0290006
-    immunity_days = 153.596
 
 
 class PIV(SeasonalVirus):
@@ -100,9 +90,6 @@ class PIV(SeasonalVirus):
     illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(7.0, 2.9)}
     load = {"0-2": 4.8, "3-15": 3.6, "16+": 2.4}
     symptomatic = {"0-9": 0.16, "10-17": 0.20, "18+": 0.24}
-    susceptibility = 4.50413
-    temperature = -0.0510034
-    immunity_days = 141.505
 
 
 class CoV(SeasonalVirus):
@@ -112,9 +99,9 @@ class CoV(SeasonalVirus):
     illness = {"0-15": _illness(7.5, 5.2), "16+": _illness(6.5, 4.5)}
     load = {"0-2": 4.9, "3-15": 3.7, "16+": 2.5}
     symptomatic = {"0-9": 0.21, "10-17": 0.26, "18+": 0.32}
-    susceptibility = 4.57231
-    temperature = -0.51397
-    immunity_days = 191.308
 
 
 BUILT_IN: dict[str, type[Virus]] = {virus.name: virus for virus in (FluA, FluB, RV, RSV, AdV, PIV, CoV)}
+for _name, _virus in BUILT_IN.items():
+    for _constant in OF_VIRUSES:
+        setattr(_virus, _constant, DEFAULTS[_constant][_name])
