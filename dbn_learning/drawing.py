@@ -61,7 +61,7 @@ class _Canvas:
 
     def arcs(self, arcs: pd.DataFrame, paths: list[np.ndarray]) -> None:
         lagged, own, settled = arcs["lag"] > 0, arcs["parent"] == arcs["child"], arcs["settled"]
-        widths = 0.3 + 1.5 * arcs.get("confidence", pd.Series(0.6, arcs.index))
+        widths = 0.4 + 2 * arcs.get("confidence", pd.Series(0.63, arcs.index)) ** 2
         keys = []
         kinds = (own, lagged & ~own, ~lagged & settled, ~settled)
         for (meaning, (colour, line)), rows in zip(_MEANINGS.items(), kinds, strict=True):

@@ -16,7 +16,7 @@ class Completions:
         self, data: Sequences, frequencies: Sequence[np.ndarray], lags: int, rng: np.random.Generator
     ) -> None:
         # Small data get more copies, as the noise of the draws matters more there and they cost less.
-        copies = int(np.clip(50_000 // len(data.codes), 3, 20))
+        copies = int(np.clip(20_000 // len(data.codes), 3, 20))
         self.codes = np.tile(data.codes, (copies, 1))
         self._rng = rng
         slices = np.tile(data.slices, copies)

@@ -43,12 +43,8 @@ class Softmax:
     def __init__(
         self, counts: np.ndarray, terms: np.ndarray, slots: np.ndarray, scale: np.ndarray, ridge: float
     ) -> None:
-        self.counts, self.terms, self.slots, self.scale = (
-            counts,
-            terms.astype(np.uint32, order="C"),
-            slots,
-            scale,
-        )
+        self.counts, self.slots, self.scale = counts, slots, scale
+        self.terms = terms.astype(np.uint32, order="C")
         self.ridge = ridge * scale**2
         self.shares = np.empty_like(counts)
         self.problem = Problem(self.penalised if ridge else self.loss, self.hessian, self.jacobian)

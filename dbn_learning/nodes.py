@@ -58,8 +58,18 @@ class LogitNode:
         return np.moveaxis(np.exp(self._logs(states)), 0, -1)
 
     def log_probability(self, states: Sequence[Any]) -> np.ndarray:
+        if self._small_table:
+            return self._small_table.log_probability(states)
         *parents, own = states
         return sum((logs * (own == state) for state, logs in enumerate(self._logs(parents))), np.zeros(()))
+
+    @cached_property
+    def _small_table(self) -> TableNode | None:
+        """The same node as a table, which is far quicker to look up, if that is small."""
+        sizes = list(map(len, self.effects))
+        if prod(sizes) > 1000:
+            return None
+        return TableNode(self.parents, self.probabilities(np.ix_(*map(range, sizes))))
 
     def _logs(self, states: Sequence[Any]) -> np.ndarray:
         """With the own state on the first axis, since numpy is slow along a short last one."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import batched
 from math import log
 
 import numpy as np
@@ -18,7 +19,7 @@ type Arc = tuple[int, int, int]
 """The network, the parent's column and the child."""
 
 ROUNDS = 5
-"""Random choices of directions tried at each node. More found no better graph on six benchmark networks."""
+"""Random choices of directions tried at each node. Twice as many seldom find a better graph."""
 
 LOGIT_BUDGET = 5e8
 """The work spent on disturbing logit nodes: about two seconds, but the same on every machine."""
@@ -101,10 +102,9 @@ def learn_graph(
 def _fit_in_advance(scores: FittedScores, rules: Rules, settings: Settings) -> None:
     """Fit, side by side, the tables that a dry run in closed form says the search will ask for."""
     dry = FittedScores(scores.counts, scores.penalty, "table", settings.fitter(), fit_tables=False)
-    Search(dry, rules, rules.required).iterate(
-        np.random.default_rng(settings.seed), range(len(rules.required)), ROUNDS
-    )
-    blocks = [list(dry.known)[start : start + 50] for start in range(0, len(dry.known), 50)]
+    rng = np.random.default_rng(settings.seed)
+    Search(dry, rules, rules.required).iterate(rng, range(len(rules.required)), ROUNDS)
+    blocks = list(batched(dry.known, 50))
     tables = [[scores.counts.family(*family)[2] for family in block] for block in blocks]
     results = in_processes(partial(_fit_tables, settings), tables, settings.threads)
     for block, (likelihoods, effort) in zip(blocks, results, strict=True):

@@ -179,6 +179,10 @@ def test_a_large_logit_is_refused_by_name_but_still_forecasts():
     model = DBNLearner(required=required).fit(data).model_
     with pytest.raises(InputError, match="logit node 'l' would need a table of 16,777,216 cells"):
         model.unroll(2)
+    # The last value, scored directly and through the filter.
+    without = data.assign(l=data["l"].mask(data.index == 299))
+    last = model.filter(without).query("time == 299 and variable == 'l'")["probability"].iloc[data["l"][299]]
+    assert model.score(data) - model.score(without) == pytest.approx(np.log(last))
     forecast = model.forecast(data, 2, particles=1000)
     assert not forecast["exact"].any()
     assert forecast.groupby(["horizon", "variable"])["probability"].sum().tolist() == pytest.approx([1] * 24)
