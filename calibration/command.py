@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> None:
     )
 
     from calibration.fit import calibrate
-    from calibration.report import LOSS_TITLES, describe_judgement
+    from calibration.report import LOSS_TITLES, describe_judgement, held_parameters
     from calibration.store import JOURNAL
 
     given = {key: value for key in _PASSED.split() if (value := getattr(arguments, key)) is not None}
@@ -75,7 +75,9 @@ def run(arguments: Namespace) -> None:
     failures = sum(bool(trial.error) for trial in result.history)
     failed = f", of which {failures:,} failed" if failures else ""
     print(f"{likelihood}nMAE {result.nmae:.3f} after {len(result.history):,} model runs{failed}.")
-    print(describe_judgement(result))
+    print(f"{describe_judgement(result)}\nFitted to {result.epidemic.observations.description}.")
+    if held := held_parameters(result):
+        print(f"Held, not fitted: {', '.join(held)}.")
     if bounded := estimates["parameter"][estimates["at_bound"] != ""].tolist():
         print(f"At a bound: {', '.join(bounded)}.")
     print(f"Parameters: {folder / 'best.toml'}\nReport: {folder / 'report.html'}")

@@ -49,7 +49,7 @@ class Observations:
         viruses, groups = [virus.name for virus in scenario.viruses], scenario.city.age_groups
         if absent := sorted(set(table["virus"]) - set(viruses)):
             description += f", without {', '.join(absent)}, which the scenario lacks"
-        table = table[table["virus"].isin(viruses)].dropna()
+        table = table[table["virus"].isin(viruses)].dropna(subset="cases")
         if not table["cases"].any():
             raise InputError(f"{name} has no cases of {', '.join(viruses)}, so there is nothing to fit.")
         if 7 * (last := table["week"].max()) > scenario.days:
@@ -57,6 +57,8 @@ class Observations:
                 f"{name} goes on to week {last}, past the scenario's {scenario.days} days. "
                 f"Set `days` to {7 * last} or more, or remove the later rows."
             )
+        if gaps := table[CELL].nunique().prod() - len(table):
+            description += f"; {gaps:,} cells have no value, and are not taken for zeros"
         kinds = {"age_group": pd.CategoricalDtype(groups), "virus": pd.CategoricalDtype(viruses)}
         table = table[[*CELL, "cases"]].astype(kinds).sort_values(CELL, ignore_index=True)
         return cls(table, np.eye(len(groups))[strata(scenario.city)[1]], description)
@@ -90,7 +92,12 @@ def _read(path: Path, scenario: Scenario) -> pd.DataFrame:
         "virus": Choice(list(names.values())),
         "cases": Number(0, 1e12, blank=True),
     }
-    table = read_table(path, columns, optional=["week", "week_start"], unique=["week_start", *CELL])
+    columns["reported"], optional = columns["cases"], ["week", "week_start", "reported"]
+    if not {"week", "week_start"} & set(read_table(path, columns, optional=optional, others="ignore")):
+        raise InputError(f"{path} has no column 'week' or 'week_start'. Add one of them.")
+    table = read_table(path, columns, optional=optional, others="ignore", unique=["week_start", *CELL])
+    if "reported" in table:  # a run's weekly.csv, whose `cases` are not what surveillance sees
+        table["cases"] = table["reported"]
     if "week_start" in table:
         start = scenario.city.start
         days = (table["week_start"] - pd.Timestamp(start)).dt.days
@@ -105,9 +112,7 @@ def _read(path: Path, scenario: Scenario) -> pd.DataFrame:
                 f"{path}, row {row}: week_start is in week {weeks[row]} of the run, "
                 f"not {table.at[row, 'week']}. Keep only one of the two columns."
             )
-        return table.drop(columns="week_start").assign(week=weeks)
-    if "week" not in table:
-        raise InputError(f"{path} has no column 'week' or 'week_start'. Add one of them.")
+        return table.assign(week=weeks)
     return table
 
 

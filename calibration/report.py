@@ -61,6 +61,8 @@ def build_report(result: Calibration) -> Report:
         report.table(_shown(bounded), "At a bound, to within 1% of the range")
         report.text("The range set these values, not the data. Widen it with --free if that is plausible.")
     report.details("All free parameters", _shown(estimates))
+    if held := held_parameters(result):
+        report.text(f"Held, not fitted: {', '.join(held)}.")
     report.text("These are one best fit. Parameters trade off, so other sets may fit almost as well.")
     add_inputs(report, epidemic.scenario.replace(parameters=result.parameters))
     return report
@@ -71,6 +73,17 @@ def describe_judgement(result: Calibration) -> str:
     size = "at full size" if agents == result.epidemic.scenario.city.people else f"with {agents:,} agents"
     which = "that of one run" if runs == 1 else f"the mean of {runs} runs"
     return f"This loss is {which} of the winner {size}, on seeds that the search never used."
+
+
+def held_parameters(result: Calibration) -> list[str]:
+    """Their names, or their kind alone where all of a kind were held."""
+    free, held = result.epidemic.free.names, []
+    for kind, values in result.parameters:
+        if kind not in {name.kind for name in free}:
+            held.append(kind)
+        elif isinstance(values, dict):
+            held += [f"{kind}.{of}" for of in values if (kind, of) not in free]
+    return held
 
 
 def _shown(estimates: pd.DataFrame) -> pd.DataFrame:

@@ -100,6 +100,7 @@ def open_store(
                 write_table(tabulate([]), staging / TABLE)
                 write_run_json(staging, "calibrate", {"finished": False})
         yield TrialStore(folder, trials, tabulate)
+    (folder / LOCK).unlink(missing_ok=True)
 
 
 def read_journal(folder: Path) -> tuple[dict[str, Any], list[Trial]]:

@@ -1,0 +1,108 @@
+"""Vlad and Sannikova's comparison of searches, with our default method and CMA-ES beside their four.
+
+python scenarios/calibration_methods.py [--budget RUNS] [--seeds N] [--agents N] [--out DIR]
+
+Repeat the command with the same --out to go on after an interruption.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from calibration import Method, calibrate
+from calibration.methods import choose_method
+from calibration.report import log_losses
+from calibration.search import Objective
+from respvirus import InputError, cli
+from respvirus.commands import options
+from respvirus.io import plots
+from respvirus.io.report import Report
+from respvirus.io.tables import write_table
+
+
+class CMAES(Method):
+    """An outside yardstick, from the `cmaes` library; and all that a method of your own needs."""
+
+    sigma: float = 0.2  # of each range
+
+    def search(self, objective: Objective, rng: np.random.Generator) -> None:
+        from cmaes import CMA
+
+        low, high = objective.problem.low, objective.problem.high
+        cube = np.tile([0.0, 1.0], (low.size, 1))
+        strategy = CMA(cube.mean(axis=1), self.sigma, cube, seed=int(rng.integers(2**31)))
+        while objective.remaining:
+            units = np.array([strategy.ask() for _ in range(strategy.population_size)])
+            strategy.tell(list(zip(units, objective(low + units * (high - low)), strict=True)))
+
+
+def study(out: Path, seeds: int, **inputs: Any) -> pd.DataFrame:
+    """Every run of every method. Each fit has its own folder in `out`."""
+    if not find_spec("cmaes"):
+        raise InputError('CMA-ES needs an extra: `uv sync --extra cma`, or `pip install ".[cma]"`.')
+    methods = {name: choose_method(name) for name in ("blocks", "metropolis", "mcmc", "surrogate", "pso")}
+    tables = []
+    for seed in range(seeds):
+        for name, method in (methods | {"CMA-ES": CMAES()}).items():
+            folder = out / f"{name}-{seed}"
+            result = calibrate(method=method, seed=seed, replicates=1, out=folder, resume=True, **inputs)
+            print(f"{name}, seed {seed}: nMAE {result.nmae:.3f}")
+            tables.append(
+                result.trials()[["trial", "stage", "nmae", "agents"]].assign(method=name, seed=seed)
+            )
+    return pd.concat(tables, ignore_index=True)
+
+
+def draw(runs: pd.DataFrame) -> Figure:
+    figure, ((curves, winners),) = plots.new_figure(1, 2, height=4.2, sharey=True, width_ratios=[5, 3])
+    for i, (name, rows) in enumerate(runs.groupby("method", sort=False)):
+        search, final = rows[rows["stage"] == "search"], rows[rows["stage"] == "final"]
+        lowest, colour = search.pivot(index="trial", columns="seed", values="nmae").cummin(), plots.colour(i)
+        curves.fill_between(
+            lowest.index, lowest.min(axis=1), lowest.max(axis=1), color=colour, alpha=0.12, lw=0
+        )
+        curves.plot(lowest.median(axis=1), color=colour, label=name)
+        winners.plot([name] * len(final), final["nmae"], "o", color=colour, markersize=6, alpha=0.7)
+    curves.set(title="Lowest trial so far", xlabel="Model runs", ylabel="nMAE")
+    winners.set(title="Winners, at full size on fresh seeds", xmargin=0.1)
+    winners.tick_params(axis="x", labelsize=7.5)
+    log_losses(curves, runs["nmae"].dropna())
+    plots.legend(figure)
+    return figure
+
+
+def main(arguments: Namespace) -> None:
+    given = vars(arguments).copy()
+    out, seeds, _ = map(given.pop, ("out", "seeds", "run"))
+    runs = study(out, seeds, **given)
+    final = runs[runs["stage"] == "final"].groupby("method")["nmae"]
+    ranking = final.agg(["median", "min", "max"]).sort_values("median")
+    report = Report("Calibration methods", f"{arguments.budget:,} model runs each · {seeds} seeds")
+    with plots.style():
+        caption = f"The median and range over the seeds. Searches ran up to {arguments.agents:,} agents."
+        report.figure(draw(runs), caption)
+    report.table(ranking, "The winners' nMAE")
+    report.text("surrogate and pso spend half of their runs, at most 1,000, on a Latin hypercube.")
+    report.write(out / "report.html")
+    write_table(runs, out / "runs.csv")
+    print(f"{ranking.round(3)}\nReport: {out / 'report.html'}")
+
+
+if __name__ == "__main__":
+    count = options.whole_number(1)
+    parser = ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("scenario", nargs="?", metavar="SCENARIO", help="default: the built-in Moscow")
+    parser.add_argument("--observed", default="moscow", metavar="SOURCE", help="default: moscow")
+    parser.add_argument("--budget", type=count, default=200, metavar="RUNS", help="default: 200")
+    parser.add_argument("--seeds", type=count, default=3, metavar="N", help="default: 3")
+    parser.add_argument("--agents", type=count, default=100_000, metavar="N", help="default: 100,000")
+    parser.add_argument("--out", type=Path, default=Path("results-methods"), metavar="DIR")
+    options.add_executor(parser)
+    parser.set_defaults(run=main)
+    sys.exit(cli.execute(parser.parse_args()))
