@@ -1,7 +1,7 @@
 """Age ranges as people write them ("7", "3-6", "15+"), and values that depend on age."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 AGES = 120  # every table by age covers 0 to 119
 
-type ByAge[T] = T | Mapping[str, T]
+type ByAge[T] = T | dict[str, T]
 
 
 @cache
@@ -48,8 +48,8 @@ def index_by_age(labels: Iterable[str], *, gaps: bool = False) -> np.ndarray:
 
 
 def at_age(value: ByAge[Any], age: int) -> Any:
-    """Look up a constant that is either one value or a mapping from age ranges to values."""
-    if not isinstance(value, Mapping):
+    """Look up a constant that is either one value or a dict from age ranges to values."""
+    if not isinstance(value, dict):
         return value
     for label, entry in value.items():
         if age in age_range(label):

@@ -7,9 +7,11 @@ from respvirus.agents.collectives import Collective, College, Household, Kinderg
 from respvirus.agents.person import Person
 from respvirus.city import HOME, City
 from respvirus.definitions import blaming, spelled
+from respvirus.plugins import refuse_misnamed
 
 PERSON = "person"
 _BUILT_IN = Household, Kindergarten, School, College, Workplace
+_OURS = {base for built_in in (Person, *_BUILT_IN) for base in built_in.__mro__}
 
 
 def choose_classes(own: Sequence[type], city: City, engine: str) -> dict[str, Any]:
@@ -32,6 +34,8 @@ def choose_classes(own: Sequence[type], city: City, engine: str) -> dict[str, An
                 f"the fast engine cannot honour {', '.join(f'{cls.__name__}.{name}' for name in names)}. "
                 'Use the Mesa engine: engine = "mesa", or --engine mesa.'
             )
+        with blaming(cls.__name__):
+            refuse_misnamed(cls, dir(next(base for base in cls.__mro__ if base in _OURS)))
         chosen[part] = cls
     defaults = {
         PERSON: Person,
@@ -43,11 +47,10 @@ def choose_classes(own: Sequence[type], city: City, engine: str) -> dict[str, An
 
 def _overrides(cls: type) -> list[str]:
     """Everything that the user's classes define, since the fast engine builds no agents at all."""
-    ours = {base for built_in in (Person, *_BUILT_IN) for base in built_in.__mro__}
     return [
         name
         for base in cls.__mro__
-        if base not in ours
+        if base not in _OURS
         for name, value in vars(base).items()
         if name not in ("setting", "_datasets", "__annotate_func__")
         and (callable(value) or not name.startswith("__"))

@@ -56,8 +56,10 @@ class Household(Place):
 
     def hours(self, one: Person, other: Person) -> float:
         """Fewer when either goes out; the first such setting in the city's list decides."""
-        away = [person.collective for person in (one, other) if person.goes_today and person.collective]
-        first = min(away, key=lambda collective: collective.place, default=None)
+        first: Collective | None = None
+        for person in one, other:
+            if (own := person.collective) and person.goes_today and (not first or own.place < first.place):
+                first = own
         hours: Distribution = (first.definition if first else self.model.city).hours_at_home
         return hours.draw(self.random)
 

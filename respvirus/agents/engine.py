@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
-from mesa.agentset import AgentSet
 
 from respvirus.agents.classes import PERSON, choose_classes
 from respvirus.agents.collectives import Collective, Household
@@ -67,8 +66,8 @@ class MesaEngine:
             collective.lecture_mates = [
                 mate for other in block if other is not collective for mate in other.members
             ]
-        self._everyone = AgentSet(self.people, random=model.random)
-        self._everywhere = AgentSet([*self.households, *self.collectives], random=model.random)
+        kinds = dict.fromkeys(map(type, [*self.households, *self.collectives, *self.people]))
+        self._agents = [model.agents_by_type[kind] for kind in kinds]  # people last
 
     def _load(self, state: FastEngine) -> None:
         records, immune_from = state.people
@@ -103,12 +102,12 @@ class MesaEngine:
 
     def step(self, day: Day) -> list[Events]:
         self._begin(day)
-        self._everywhere.do("step")
-        self._everyone.do("step")
+        for agents in self._agents:
+            agents.do("step")
         for index, virus in day.introduced.tolist():
             self.people[index].exposures = [self.from_outside(self.viruses[virus])]
-        self._everyone.do("advance")
-        self._everywhere.do("advance")
+        for agents in reversed(self._agents):
+            agents.do("advance")
         events = Events(np.array(self._infections, INFECTION), np.array(self._absences, ABSENCE))
         self._infections, self._absences, self.day = [], [], day.number + 1
         return [events]

@@ -39,6 +39,7 @@ from respvirus.definitions import (
     spelled,
 )
 from respvirus.distributions import AnyDistribution
+from respvirus.io import suggest
 
 HOME, UNKNOWN = "home", "unknown"  # where infections happen, beside the city's settings
 
@@ -111,6 +112,21 @@ class City(Definition):
     @property
     def file(self) -> Path | None:
         return self._file
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _no_misspelt_setting(cls, settings: Any) -> Any:
+        """Changes to a setting that the base has arrive whole, so a table without `attendance` meant one."""
+        if isinstance(settings, Mapping):
+            partial = [
+                k
+                for k, v in settings.items()
+                if isinstance(v, Mapping) and "attendance" not in map(str.casefold, v)
+            ]
+            if partial and (others := [name for name in settings if name not in partial]):
+                hint = suggest(partial[0], others)
+                raise ValueError(f"unknown setting '{partial[0]}'. {hint} A new one needs `attendance`.")
+        return settings
 
     @field_validator("temperature", mode="before")
     @classmethod

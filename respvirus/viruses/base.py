@@ -57,7 +57,7 @@ class Virus:
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
         for name in Virus.__annotations__.keys() & vars(cls):
-            if isinstance(vars(cls)[name], dict):
+            if isinstance(vars(cls)[name], Mapping):
                 setattr(cls, name, Fixed(vars(cls)[name]))
 
     def __init__(self, **constants: Any) -> None:
@@ -65,7 +65,7 @@ class Virus:
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, Fixed(value) if isinstance(value, dict) else value)
+        super().__setattr__(name, Fixed(value) if isinstance(value, Mapping) else value)
         super().__setattr__("revision", self.revision + 1)
 
     def __repr__(self) -> str:

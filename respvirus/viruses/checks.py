@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from numbers import Real
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from respvirus.ages import AGES, index_by_age
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.definitions import blaming, spelled
 from respvirus.distributions import Length, quantile
+from respvirus.plugins import refuse_misnamed
 from respvirus.viruses.base import Period, Virus
 
 MOST_VIRUSES = 64
@@ -56,12 +55,7 @@ def checked(value: Any, *, low: float = 0, high: float = math.inf) -> float:
 
 
 def _check_names(virus: Virus) -> None:
-    known = {*CONSTANTS, *RULES, "name", "revision"}
-    for name in dir(virus):
-        if name not in known and not name.startswith("_") and not _is_used(virus, name):
-            meant = _SYMBOLS.get(name.casefold()) or next(iter(get_close_matches(name, known, 1, 0.8)), None)
-            if meant:
-                raise ValueError(f"'{name}' has no effect. Did you mean '{meant}'? If not, rename it.")
+    refuse_misnamed(virus, {*CONSTANTS, *RULES, "name", "revision"}, _SYMBOLS)
     for name in RULES:
         if not callable(getattr(virus, name)):
             raise ValueError(f"{name} is a rule. Override it with a method.")
@@ -75,16 +69,6 @@ def _check_names(virus: Virus) -> None:
                     checked(entry.mean, low=1e-9), checked(entry.variance)
                 elif isinstance(entry, tuple | list):
                     raise ValueError(f"{entry} is ambiguous. Write Period(mean=…, variance=…).")
-
-
-def _is_used(virus: Virus, name: str) -> bool:
-    """Whether one of the virus's own methods mentions the name."""
-    members = (member for cls in type(virus).__mro__ for member in vars(cls).values())
-    functions = (getattr(member, "fget", member) for member in members)
-    code = [function.__code__ for function in functions if hasattr(function, "__code__")]
-    for part in code:
-        code += [inner for inner in part.co_consts if isinstance(inner, CodeType)]
-    return any(name in part.co_names for part in code)
 
 
 def _check_rules(virus: Virus) -> None:

@@ -1,0 +1,158 @@
+"""Speed and memory of Moscow's year, beside Starsim and epiworld.
+
+    uv run --group benchmark python benchmarks/moscow.py [year peers command mesa subclass huge]
+
+The year is the authors' own scenario, $RESPVIRUS_SHARED/reference/a.toml. Each figure comes from a fresh
+process and an empty cache of populations. `huge` needs 14 GB of memory and 7 GB of disk.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SCENARIO = Path(os.environ.get("RESPVIRUS_SHARED", Path(__file__).parents[2] / "shared")) / "reference/a.toml"
+AUTHORS_CPU_SECONDS = 480  # their Julia program, measured elsewhere; not run here
+REPEATS = 3
+
+
+def measure(*arguments: str, **environment: str) -> tuple[float, float, str]:
+    """Seconds, peak memory in GB, and output of one Python process."""
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *arguments], stdout=output, env=os.environ | environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            sys.exit(f"{arguments} failed")
+        output.seek(0)
+        return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, output.read()
+
+
+def simulate(threads: int, runs: int, size: int | None = None, **changes: object) -> dict[str, float]:
+    """The first run's population phase, the median year, and the process's peak memory."""
+    code = f"""
+import json, respvirus as rv
+scenario = rv.Scenario.load({str(SCENARIO)!r})
+rv.run(scenario, agents=2000, days=7, engine={changes.get("engine", "fast")!r})
+scenario = scenario.replace(city=scenario.city.replace(size={size}), **{changes})
+print(json.dumps([rv.run(scenario, seed=seed, threads={threads}).seconds for seed in range({runs})]))"""
+    _, memory, output = measure("-c", code)
+    seconds = json.loads(output)
+    year = statistics.median(run["simulate"] for run in seconds)
+    return {"population": seconds[0]["population"], "year": year, "memory": memory}
+
+
+def show(name: str, value: str) -> None:
+    print(f"{name:<44}{value}", flush=True)
+
+
+def year() -> None:
+    built, cached = simulate(2, 1), simulate(2, REPEATS)
+    show("building Moscow", f"{built['population']:.1f} s; {cached['population']:.3f} s from the cache")
+    show("peak memory, build included", f"{built['memory']:.2f} GB")
+    show(
+        "Moscow's year, two cores",
+        f"{cached['year']:.2f} s: {AUTHORS_CPU_SECONDS / 2 / cached['year']:.0f} × the authors'",
+    )
+
+
+def peers() -> None:
+    from peers import epiworld_rate, starsim_rate
+
+    rate = 10_072_668 * 365 / simulate(1, REPEATS)["year"]
+    show("agent-days a second, one core", f"{rate / 1e6:,.0f} million")
+    for name, peer in [
+        ("Starsim", starsim_rate),
+        ("epiworld, random network", epiworld_rate),
+        ("epiworld, small world", lambda: epiworld_rate(rewiring=0.05)),
+    ]:
+        theirs = statistics.median(peer().agent_days_per_second for _ in range(REPEATS))
+        show(f"  {name}", f"{theirs / 1e6:,.1f} million: ours is {rate / theirs:.1f} ×")
+
+
+def command() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        fresh = {
+            name: f"{folder}/{name}"
+            for name in ("NUMBA_CACHE_DIR", "RESPVIRUS_CACHE", "MPLCONFIGDIR", "PYTHONPYCACHEPREFIX")
+        }
+        run = [
+            "-c",
+            "from respvirus.cli import main; raise SystemExit(main())",
+            "run",
+            "--out",
+            f"{folder}/out",
+            "--overwrite",
+        ]
+        first, memory, _ = measure(*run, **fresh)
+        show("respvirus run, the very first time", f"{first:.1f} s, {memory:.2f} GB")
+        for name, options in (
+            ("respvirus run, warm", []),
+            ("respvirus run --agents 100000, warm", ["--agents", "100000"]),
+        ):
+            show(
+                name,
+                f"{statistics.median(measure(*run, *options, **fresh)[0] for _ in range(REPEATS)):.1f} s",
+            )
+
+
+def mesa() -> None:
+    seconds = simulate(1, 1, size=20_000, engine="mesa")["year"]
+    show("Mesa engine, 20,000 people, one year", f"{seconds:.1f} s")
+
+
+def subclass() -> None:
+    import respvirus as rv
+    from scenarios.pandemic import Pandemic
+
+    class Lingering(rv.Virus):
+        incubation, illness = rv.Period(10, 9), rv.Period(80, 400)
+        load, symptomatic, immunity_days, transmissibility, susceptibility = 2.0, 0.3, 100, 0.1, 2.0
+
+    def nanoseconds(viruses: list, introduced: str | None) -> float:
+        arrivals = (
+            [{"virus": introduced, "date": "2022-10-03", "people": 200, "per_day": 500}] if introduced else []
+        )
+        scenario = rv.Scenario.load(SCENARIO, viruses=viruses, introductions=arrivals)
+        runs = [rv.run(scenario, seed=seed, threads=2) for seed in range(REPEATS)]
+        return statistics.median(1e9 * r.seconds["simulate"] / r.totals()["infections"][0] for r in runs)
+
+    built_in = nanoseconds(["seasonal"], None)
+    show("time for each infection, built-in viruses", f"{built_in:.0f} ns")
+    for name, viruses in [
+        ("the pandemic example, beside them", ["seasonal", Pandemic()]),
+        ("the pandemic example, alone", [Pandemic(protects_against={})]),
+        ("courses of 90 days, beside them", ["seasonal", Lingering()]),
+    ]:
+        show(f"  {name}", f"{nanoseconds(viruses, viruses[-1].name) / built_in:.2f} ×")
+
+
+def huge() -> None:
+    moscow, large = simulate(2, 1, size=10_072_669), simulate(2, 1, size=100_000_000)
+    for key, name, unit in (
+        ("year", "the year", "s"),
+        ("population", "building", "s"),
+        ("memory", "peak memory", "GB"),
+    ):
+        show(
+            f"100 million agents: {name}",
+            f"{large[key]:.1f} {unit}: {large[key] / moscow[key]:.1f} × Moscow's",
+        )
+
+
+if __name__ == "__main__":
+    if not SCENARIO.is_file():
+        print(f"Skipped: {SCENARIO} is absent. Set RESPVIRUS_SHARED.")
+        sys.exit()
+    parts = {part.__name__: part for part in (year, peers, command, mesa, subclass, huge)}
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"Unknown part {min(unknown)}. Choose from: {', '.join(parts)}.")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["RESPVIRUS_CACHE"] = cache
+        for part in sys.argv[1:] or parts:
+            parts[part]()
