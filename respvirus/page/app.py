@@ -16,9 +16,11 @@ PLAY_INTERVAL = 81  # ms
 @solara.component
 def Page() -> None:
     town: solara.Reactive[Town] = solara.use_reactive(solara.use_memo(lambda: Town.of(server.first_plan), []))
+    shown = town.value
+    solara.use_effect(lambda: shown.abandon, [shown])  # as the effect's cleanup
     # Once a run has ended, only Reset wakes Mesa's buttons. A run that is then made longer gets new ones.
-    previous, extensions = solara.use_previous(town.value), solara.use_ref(0)
-    if not previous.running and town.value.running and town.value.day:
+    previous, extensions = solara.use_previous(shown), solara.use_ref(0)
+    if not previous.running and shown.running and shown.day:
         extensions.current += 1
     solara.AppLayout(children=[Content(town)]).key(f"layout-{extensions.current}")
 

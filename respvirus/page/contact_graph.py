@@ -9,14 +9,14 @@ from respvirus.agents.collectives import Place
 from respvirus.page.svg import Layers, tag, text, tooltip
 from respvirus.page.town import Town
 
-WIDTH, HEIGHT = 580, 270
+WIDTH, HEIGHT = 520, 235
 LARGEST_RING = 30  # people
 
 
 class ContactGraph:
     def __init__(self, town: Town, place: Place) -> None:
         self._town, self._place, graph = town, place, place.graph
-        self._radius = min(13.0, 70 / math.sqrt(len(graph)))
+        self._radius = min(12.0, 65 / math.sqrt(len(graph)))
         teacher = getattr(place, "teacher", None)
         if len(graph) <= LARGEST_RING:
             layout = nx.circular_layout(place.members) | ({teacher: np.zeros(2)} if teacher else {})

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from respvirus.page.svg import Layers, tag, text
 from respvirus.page.town import Town
 
-WIDTH, HEIGHT = 580, 180
+WIDTH, HEIGHT = 520, 165
 LEFT, RIGHT, TOP, BOTTOM = 38, WIDTH - 6, 8, HEIGHT - 20
 MOST_POINTS = 800  # of a curve; a longer run shows only some of its days
 

@@ -53,7 +53,7 @@ def Dashboard(town: Town) -> None:
         with solara.Div(classes=["panel"]):
             _title("Carriers by age")
             _key(
-                (colour, group, f"{n:,} of {people:,}")
+                (colour, group, f"{n:,}/{people:,}")
                 for (group, colour), n, people in zip(
                     age_colours(town).items(), carriers.sum(0), town.people_by_age, strict=True
                 )
@@ -74,6 +74,7 @@ def PlaceChoice(town: Town, number: int, choose: Callable[[int], None]) -> None:
         items=[{"text": name_of(places[i]), "value": i} for i in numbers],
         v_model=number,
         on_v_model=choose,
+        light=True,
         dense=True,
         hide_details=True,
         class_="mt-2 mb-1",
@@ -94,7 +95,7 @@ def _headline(town: Town) -> str:
         but = f", {closed.count(place)} shut" if is_open and place in closed else ""
         settings.append(tag("span", escape(f"{name.replace('_', ' ')} {state}{but}"), class_=state))
     figures = [
-        (f"{today.date:%A} {today.date.day} {today.date:%B %Y}", day),
+        (f"{today.date:%a} {today.date.day} {today.date:%B %Y}", day),
         (f"{today.degrees:z.1f} °C".replace("-", "−"), "outdoors"),
         (f"{len(town.carriers):,}", f"carriers among {len(town.population):,}"),
         (f"{town.totals[INFECTIONS]:,}", "infections so far"),
@@ -121,4 +122,4 @@ _MAP_KEY = (
     '<span><i class="isolated"></i>ill at home</span><span><i class="closure"></i>shut</span>'
     "<span>Click a box to see its contacts.</span>"
 )
-_GRAPH_KEY = "<span>Lines are contacts, and numbers ages. An arrow shows who infected a carrier here.</span>"
+_GRAPH_KEY = "<span>Numbers are ages. An arrow shows who infected a carrier here.</span>"

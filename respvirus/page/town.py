@@ -40,6 +40,7 @@ class Town(CityModel):
     def __init__(self) -> None:
         super().__init__(self.plan.scenario)
         self.lock = threading.RLock()  # Play steps in a thread of its own
+        self._abandoned = False
         self.colours = {name: plots.colour(i) for i, name in enumerate(self.plan.keys["virus"])}
         self._age_group = index_by_age(self.city.age_groups)
         groups = len(self.city.age_groups)
@@ -52,7 +53,7 @@ class Town(CityModel):
 
     def step(self) -> None:
         with self.lock:
-            self.running = self.day < self.setup.days
+            self.running = self.day < self.setup.days and not self._abandoned
             if self.running:
                 super().step()
                 self._count_carriers()
@@ -60,6 +61,10 @@ class Town(CityModel):
                 for events in self.events:
                     for person, source, place in events.infections[["person", "source", "place"]].tolist():
                         self.sources[person] = source, self.engine.places[place]
+
+    def abandon(self) -> None:
+        """Play would go on to the last day after its tab is closed, and hold up the server's exit."""
+        self._abandoned = True
 
     def _describe_today(self) -> Day:
         self.shown, self.closed = self.today, self.levers.is_closed()

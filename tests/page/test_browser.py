@@ -159,7 +159,7 @@ def test_a_lesson(context, address, study, tmp_path):
     other = open_tab(context, address)
     expect(other.get_by_role("switch", name="RV")).to_be_checked()
     step_to(other, 1, 1)
-    other.close()
+    tab.bring_to_front()
     step_to(tab, 8, 9)
     expect(tab.locator(".today")).to_contain_text("4.0 °C")  # 2 in the weather's file
 
@@ -182,6 +182,9 @@ def test_a_lesson(context, address, study, tmp_path):
     press(tab, "Reset")
     expect(tab.locator(".today")).to_contain_text("Day 0 of 20")
     expect(tab.get_by_role("switch", name="RV")).not_to_be_checked()
+
+    press(other, "▶")  # the server must stop even so
+    expect(other.locator(".today")).not_to_contain_text("Day 1 of")
 
 
 def test_only_its_own_page_is_served(address):
