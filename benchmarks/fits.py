@@ -24,7 +24,6 @@ from respvirus.commands import options
 
 SHARED = Path(os.environ.get("RESPVIRUS_SHARED", Path(__file__).parents[2] / "shared"))
 TARGETS = [(True, 1000, 0.35), (False, 300, 0.50), (False, 1000, 0.45)]  # reporting, runs, nMAE
-SHORT_BUDGET = 400  # of the fits that have no target for their runs
 
 
 def fit(arguments: argparse.Namespace, name: str, **inputs: Any) -> dict[str, Any]:
@@ -58,11 +57,11 @@ def moscow(arguments: argparse.Namespace) -> None:
 
 
 def known(arguments: argparse.Namespace) -> None:
-    for name in "ab":
+    for name in "ba":
         data, *repeats = authors_runs(name, 4)
         true = np.mean([nmae(data.to_numpy(), repeat.to_numpy()) for repeat in repeats])
         observed = data.rename("cases").reset_index()
-        found = fit(arguments, f"known-{name}", observed=observed, budget=SHORT_BUDGET)["final_nmae"]
+        found = fit(arguments, f"known-{name}", observed=observed)["final_nmae"]
         print(
             f"set {name}: nMAE {found:.4f}, {found / true:.2f} times the true set's {true:.4f} (target 1.3)"
         )
@@ -70,7 +69,7 @@ def known(arguments: argparse.Namespace) -> None:
 
 def unseen(arguments: argparse.Namespace) -> None:
     training = moscow_season("1997-2000")
-    inputs = {"observed": training, "city": {"previous_season": training}, "budget": SHORT_BUDGET}
+    inputs = {"observed": training, "city": {"previous_season": training}, "budget": 400}
     predictions = {
         "mean of 1997-2000": cells(training, "cases"),
         "authors' set a": sum(authors_runs("a", 3)) / 3,

@@ -1,0 +1,65 @@
+"""The default parameters are a fit to Moscow, whose reporting factors stay there."""
+
+import pytest
+
+import respvirus as rv
+from calibration.losses import nmae
+from calibration.observations import Observations
+from respvirus.viruses.seasonal import DEFAULTS
+
+ONES = dict.fromkeys(DEFAULTS["reporting"], 1)
+
+
+def test_the_defaults_stand_in_one_file():
+    assert rv.Scenario().resolved_parameters().model_dump() == DEFAULTS
+    assert DEFAULTS["reporting"] != ONES
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"agents": 5000},
+        {"city": {"size": 5000}},
+        {"city": {"holidays": ["Sunday"], "age_groups": ["0-17", "18+"]}},
+        {"parameters": {"duration": 0.2}},
+    ],
+)
+def test_moscow_keeps_its_reporting(changes):
+    assert rv.Scenario(**changes).reporting == DEFAULTS["reporting"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"city": {"name": "Tver", "size": 5000}},
+        {"city": {"households": {"size": [3], "children": [1], "households": [900]}}},
+        {"city": {"age_sex": {"age": ["0-79"], "male": [1], "female": [1]}}},
+        {"parameters": {name: values for name, values in DEFAULTS.items() if name != "reporting"}},
+    ],
+)
+def test_another_city_or_set_has_none(changes):
+    assert rv.Scenario().replace(**changes).reporting == ONES
+
+
+def test_a_parameter_file_that_leaves_reporting_out_has_none(tmp_path):
+    (tmp_path / "mine.toml").write_text("duration = 0.2")
+    parameters = rv.Parameters.load(tmp_path / "mine.toml")
+    assert rv.Scenario(parameters=parameters).reporting == ONES
+    assert rv.Scenario(parameters=parameters.replace(duration=0.3)).reporting == ONES
+
+
+def test_a_viruss_own_constant_wins_over_the_default():
+    class Milder(rv.FluA):
+        name = "FluA"
+        susceptibility = 6.5
+
+    parameters = rv.Scenario(viruses=[Milder, "RV"], virus={"RV": {"temperature": 0.5}}).resolved_parameters()
+    assert parameters.susceptibility == {"FluA": 6.5, "RV": DEFAULTS["susceptibility"]["RV"]}
+    assert parameters.temperature == {"FluA": DEFAULTS["temperature"]["FluA"], "RV": 0.5}
+
+
+@pytest.mark.slow
+def test_the_defaults_fit_moscow(shared):
+    results = rv.run(agents=3_000_000)
+    observed = Observations.load(shared / "moscow" / "mean_season_1997_2002.csv", results.scenario)
+    assert nmae(observed.values, results.weekly()["reported"].to_numpy()) < 0.35
