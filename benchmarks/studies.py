@@ -2,7 +2,7 @@
 
     python benchmarks/studies.py [overhead] [reference] [closure] [memory] [saving]
 
-All use the reference scenario a from $RESPVIRUS_SHARED (default ../shared), and all but `memory` its full size.
+All use scenario a from $RESPVIRUS_SHARED (default ../shared), and all but `memory` its full size.
 """
 
 import os
@@ -40,7 +40,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def overhead() -> None:
-    """Interventions save the engine work by averting infections. The idle arm shows their cost without that."""
+    """Averted infections save the engine work. The idle arm shows the cost without that saving."""
     idle = [CLOSURE.replace(threshold=1.0), VACCINATION.replace(efficacy={"FluA": {}})]
     arms = {"plain": [], "closure and vaccination": [CLOSURE, VACCINATION], "the same, without effect": idle}
     scenarios = {name: rv.Scenario.load(A, interventions=entries) for name, entries in arms.items()}
@@ -64,8 +64,9 @@ def reference() -> None:
         table = pd.read_csv(REFERENCE / f"{arm.scenario.name}.expected.csv").set_index(cell)
         table["ours"] = arm.weekly().astype(dict.fromkeys(cell[1:], str)).groupby(cell)["cases"].mean()
         gaps = {by: (t := table.groupby(by).sum())["ours"] / t["cases"] - 1 for by in cell[1:]}
+        error = (table["ours"] - table["cases"]).abs().sum() / table["cases"].sum()
         print(
-            f"{arm.scenario.name}: nMAE {(table['ours'] - table['cases']).abs().sum() / table['cases'].sum():.3f}, "
+            f"{arm.scenario.name}: nMAE {error:.3f}, "
             f"total {table['ours'].sum() / table['cases'].sum() - 1:+.1%}, "
             + ", ".join(f"worst {by} {gap.abs().max():.1%}" for by, gap in gaps.items())
         )

@@ -46,7 +46,7 @@ class Batch:
         self._store = self.out and Store(self.out)
         self._found = self._store.names() if self._store else set()
         self._stale: set[str] = set()
-        self._replaces = overwrite
+        self.replaces = overwrite  # also once the folder holds files of this batch's own
         if self.out:
             if self._found and not (resume or overwrite or (self.out / RUN_JSON).exists()):
                 raise InputError(
@@ -89,7 +89,7 @@ class Batch:
                 seconds[s].update(spent)
                 if store:
                     store.write(names[s][r], replicate, spent)
-                    self._replaces = True
+                    self.replaces = True
                 else:
                     kept[s][r] = replicate
         except KeyboardInterrupt:
@@ -105,13 +105,14 @@ class Batch:
     def publish(self, write: Callable[..., None]) -> None:
         """Write the results, if there is a folder. Only then drop the runs that they replace."""
         if self._store:
-            write(self.out, overwrite=self._replaces)
+            write(self.out, overwrite=self.replaces)
             self._store.remove(self._stale)
 
     def _check(self, scenarios: Sequence[Scenario], held: int) -> None:
         for scenario in scenarios:
             choose_threads(scenario, self._threads)
-            check_memory(scenario, held)
+            if self._scheduler is None:  # a cluster's workers check their own
+                check_memory(scenario, held)
             if self.saved:
                 self.saved.check(scenario)
                 with blaming(scenario.file, "days"):
@@ -124,12 +125,12 @@ class Batch:
             return set()
         if self._stale and not self._overwrite:
             raise InputError(
-                f"The folder '{self.out}' holds {len(self._stale):,} runs that are no part of this study: its "
-                "inputs, its replicates or the code have changed. Restore them, or add --overwrite to drop "
-                "those runs."
+                f"The folder '{self.out}' holds {len(self._stale):,} runs that are no part of this study: "
+                "its inputs, its replicates or the code have changed. Restore them, or add --overwrite to "
+                "drop those runs."
             )
         done = self._found & names
-        self._replaces |= bool(done)
+        self.replaces |= bool(done)
         print(f"Resuming: {len(done):,} of {total:,} runs are done.", file=sys.stderr)
         return done
 

@@ -5,7 +5,6 @@ import math
 import os
 import pickle
 import signal
-import site
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -232,8 +231,8 @@ def _module_of(value: type | FunctionType | ModuleType) -> ModuleType | None:
 def _is_users(name: str, file: str | None) -> bool:
     if file is None or name.partition(".")[0] in _INSTALLED:
         return name == "__main__"
-    libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
-    return not any(Path(file).is_relative_to(str(library)) for library in libraries)
+    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return not (installed or Path(file).is_relative_to(Path(os.__file__).parent))
 
 
 def _pack(value: Any) -> bytes:

@@ -51,6 +51,7 @@ def run(
         if scenario.replicates > 1 or scheduler or resume:
             raise InputError("save: this saves one run, here. Leave out replicates, scheduler and resume.")
         saver = _saver(scenario, Path(save), save_on, batch.saved.day if batch.saved else 0, overwrite)
+        batch.replaces |= out is not None and Path(out).resolve() in Path(save).resolve().parents
     elif save_on is not None:
         raise InputError("save_on: name the file too, with `save` or --save.")
     (results,) = batch.run([scenario], saver)

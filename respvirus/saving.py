@@ -48,10 +48,11 @@ _CONTAINERS = {"list": list, "tuple": tuple, "set": set, "dict": dict}
 def check_saving(scenario: Scenario, path: Path, *, overwrite: bool) -> None:
     if scenario.engine != "fast":
         raise InputError('only the fast engine can save a run. Use engine = "fast".')
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot save as {path}. Name a file in a folder that exists.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to save as.")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or add --overwrite.")
+    path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def save(model: CityModel, path: Path, *, overwrite: bool) -> None:

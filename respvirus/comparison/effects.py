@@ -14,6 +14,7 @@ from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.tables import write_table
 from respvirus.results import Results, dimensions, write_in_parts
+from respvirus.scenario import Scenario
 
 LEVEL = 0.95
 BY = ("age_group", "virus")
@@ -37,9 +38,7 @@ class Comparison:
         self.measures = ["infections", "cases", *["reported"] * reported, *self.severe]
         # Someone is a case only if they isolate, so arms that isolate differently count different things.
         self.cases_comparable = all(
-            arm.scenario.city.isolation == arms[0].scenario.city.isolation
-            for arms in sets.values()
-            for arm in arms
+            _isolation(arm.scenario) == _isolation(arms[0].scenario) for arms in sets.values() for arm in arms
         )
         parts = []
         for name, part in self._parts():
@@ -175,6 +174,10 @@ class Comparison:
 
     def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
         return table if len(self.sets) > 1 else table.drop(columns="parameter_set")
+
+
+def _isolation(scenario: Scenario) -> tuple[Any, ...]:
+    return scenario.city.isolation, {own for own in scenario.classes if "isolation_chance" in vars(own)}
 
 
 def _margin(differences: np.ndarray) -> np.ndarray:

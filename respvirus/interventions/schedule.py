@@ -16,18 +16,17 @@ class Schedule:
     def __init__(self) -> None:
         # Each entry that is in force, with the copy of it that acts and remembers.
         self.running: list[tuple[Intervention, Intervention]] = []
-        self._listed: list[Intervention] = []
+        self._checked: list[Intervention] = []
 
     def act(self, model: "CityModel") -> None:
-        if model.interventions != self._listed:
-            with blaming("interventions"):
-                model.interventions[:] = map(parse, model.interventions)
-                for entry in model.interventions:
-                    with blaming(type_name(entry)):
-                        entry.check(model.setup)
-            self._listed = list(model.interventions)
+        with blaming("interventions"):
+            listed = list(map(parse, model.interventions))
+            for entry in listed if listed != self._checked else ():
+                with blaming(type_name(entry)):
+                    entry.check(model.setup)
+        self._checked = listed
         ended, self.running, new = self.running, [], []
-        for entry in self._listed:
+        for entry in listed:
             if entry.in_force(model.today.date):
                 at = next((i for i, (old, _) in enumerate(ended) if old is entry or old == entry), None)
                 self.running.append((entry, entry.model_copy(deep=True)) if at is None else ended.pop(at))

@@ -21,6 +21,8 @@ import os, pathlib, time
 import respvirus as rv
 
 class Strain(rv.RV):
+    importation_share = 1.0
+
     def viral_load(self, age):
         return 5.0
 

@@ -185,8 +185,8 @@ def test_the_command_saves_and_goes_on_with_users_classes(tmp_path, monkeypatch)
     Path("study/s.toml").write_text(
         'agents = 5000\ndays = 14\n[[interventions]]\ntype = "saved_rules:Cold"\n'
     )
-    assert main(["run", "study/s.toml", "--out", "a", "--save", "s.npz", "--save-on", "2022-08-04"]) == 0
-    shutil.move("s.npz", "moved.npz")
+    assert main(["run", "study/s.toml", "--out", "a", "--save", "a/s.npz", "--save-on", "2022-08-04"]) == 0
+    shutil.move("a/s.npz", "moved.npz")
     monkeypatch.delitem(sys.modules, "saved_rules")
     assert main(["run", "--from", "moved.npz", "--out", "b"]) == 0
     assert Path("a/daily.csv").read_text() == Path("b/daily.csv").read_text()
