@@ -79,7 +79,7 @@ def command() -> None:
     with tempfile.TemporaryDirectory() as folder:
         fresh = {
             name: f"{folder}/{name}"
-            for name in ("NUMBA_CACHE_DIR", "RESPVIRUS_CACHE", "MPLCONFIGDIR", "PYTHONPYCACHEPREFIX")
+            for name in ("NUMBA_CACHE_DIR", "RESPVIRUS_CACHE", "MPLCONFIGDIR")
         }
         run = [
             "-c",
