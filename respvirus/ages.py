@@ -15,7 +15,7 @@ type ByAge[T] = T | dict[str, T]
 @cache
 def age_range(label: str) -> range:
     """The whole years that a label covers; both ends are included."""
-    match = re.fullmatch(r"\s*(\d+)\s*(?:[-‐‑–—−]\s*(\d+)|(\+))?\s*", label)
+    match = re.fullmatch(r"\s*(\d+)(?:[.,]0)?\s*(?:[-‐‑–—−]\s*(\d+)|(\+))?\s*", label)
     if match:
         first = int(match[1])
         last = AGES - 1 if match[3] else int(match[2] or first)

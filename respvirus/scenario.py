@@ -119,7 +119,7 @@ class Scenario:
     def load(cls, path: str | Path, **changes: Any) -> "Scenario":
         """From a TOML file. `changes` take the place of its keys."""
         path = Path(path)
-        values = read_toml(path)
+        values = read_toml(path, may_be_empty=True)
         with blaming(path):
             values = respelled(values, [*_KEYS, "virus"], "key")
         return cls(**{"name": path.stem, **values, **_changed(changes)}, file=path)

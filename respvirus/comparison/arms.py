@@ -79,7 +79,9 @@ def _replicates(arms: Sequence[Scenario]) -> int:
 
 def _asks_for_one(arm: Scenario) -> bool:
     return bool(
-        arm.file and arm.file.suffix == ".toml" and "replicates" in map(str.casefold, read_toml(arm.file))
+        arm.file
+        and arm.file.suffix == ".toml"
+        and "replicates" in map(str.casefold, read_toml(arm.file, may_be_empty=True))
     )
 
 

@@ -125,7 +125,11 @@ def _table(virus: Virus) -> dict[str, Any]:
 
 
 def _notes(given: Scenario, size: int) -> tuple[str, ...]:
-    written = {key.casefold(): value for key, value in read_toml(given.file).items()} if given.file else {}
+    written = (
+        {key.casefold(): value for key, value in read_toml(given.file, may_be_empty=True).items()}
+        if given.file
+        else {}
+    )
     notes = {
         "The key agents is not used: the town has one agent for each person.": "agents" in written,
         "The key replicates is not used: the town is the first replicate.": given.replicates > 1,

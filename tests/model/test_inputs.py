@@ -57,6 +57,7 @@ def city(text, table=None):
             scenario("agents = 10_000\n" + ARRIVAL + "date = 2023-01-01\npeople = 5"),
             "s.toml|less than one agent",
         ),
+        (parameters(""), "p.toml|empty"),
         (parameters("duraton = 0.2"), "p.toml|duraton|'duration'"),
         (parameters("duration = -1"), "p.toml|duration|greater than or equal to 0"),
         (parameters("duration = nan"), "p.toml|duration|finite"),
@@ -111,7 +112,7 @@ def test_untidy_files_mean_the_same(tmp_path):
         "p.toml": '[susceptibility]\nFluA = 3.0\n[importation]\n"0-2" = 0.001',
         "c.toml": 'age_sex = "a.csv"\nprevious_season = "b.csv"\n'
         "start = 2022-09-01\n[settings.work]\nlinks = 3",
-        "a.csv": "age,male,female\n0-17,10.5,10\n18+,40,45\n",
+        "a.csv": "age,male,female\n0,10.5,10\n1-17,9,9\n18+,40,45\n",
         "b.csv": SEASON,
     }
     untidy = {
@@ -120,7 +121,7 @@ def test_untidy_files_mean_the_same(tmp_path):
         "p.toml": '[Susceptibility]\nflua = 3\n[importation]\n"0 – 2" = 1e-3',
         "c.toml": 'Age_Sex = "a.csv"\nprevious_season = "b.csv"\n'
         'start = "2022-09-01"\n[Settings.Work]\nLinks = 3',
-        "a.csv": "Census\n\n Age ;Male;Female;Remarks\n0–17;10,5;10;\n\n18 +;40;45;estimated\n",
+        "a.csv": "Census\n\n Age ;Male;Female;Remarks\n0,0;10,5;10;\n1–17;9;9;\n\n18 +;40;45;estimated\n",
         "b.csv": SEASON.replace(",", "\t").replace("age_group", "Age group"),
     }
     described = []
@@ -130,7 +131,7 @@ def test_untidy_files_mean_the_same(tmp_path):
             (tmp_path / name / file).write_bytes(text.encode())
         described.append(rv.Scenario.load(tmp_path / name / "s.toml").describe())
     assert described[0] == described[1]
-    assert described[0]["city"]["age_sex"]["male"] == (10.5, 40)
+    assert described[0]["city"]["age_sex"]["male"] == (10.5, 9, 40)
 
 
 def test_paths_start_from_the_file_that_names_them(tmp_path, monkeypatch):
