@@ -1,6 +1,6 @@
 """Speed and memory of Moscow's year, beside Starsim and epiworld.
 
-    uv run --group benchmark python benchmarks/moscow.py [year peers command mesa subclass huge]
+    uv run --group benchmark python benchmarks/moscow.py [year default peers command mesa subclass huge]
 
 The year is the authors' own scenario, $RESPVIRUS_SHARED/reference/a.toml. Each figure comes from a fresh
 process and an empty cache of populations. `huge` needs 14 GB of memory and 7 GB of disk.
@@ -61,6 +61,21 @@ def year() -> None:
     )
 
 
+def default() -> None:
+    """The default parameters give far more infections than the authors' set, so more work."""
+    code = """
+import respvirus as rv
+results = rv.run(threads=2)
+print(results.seconds["simulate"], results.totals()["infections"][0])"""
+    seconds, infections = zip(
+        *(map(float, measure("-c", code)[2].split()) for _ in range(REPEATS)), strict=True
+    )
+    show(
+        "the default parameters' year, two cores",
+        f"{statistics.median(seconds):.2f} s, {infections[0] / 1e6:.0f} million infections",
+    )
+
+
 def peers() -> None:
     from peers import epiworld_rate, starsim_rate
 
@@ -77,10 +92,7 @@ def peers() -> None:
 
 def command() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        fresh = {
-            name: f"{folder}/{name}"
-            for name in ("NUMBA_CACHE_DIR", "RESPVIRUS_CACHE", "MPLCONFIGDIR")
-        }
+        fresh = {name: f"{folder}/{name}" for name in ("NUMBA_CACHE_DIR", "RESPVIRUS_CACHE", "MPLCONFIGDIR")}
         run = [
             "-c",
             "from respvirus.cli import main; raise SystemExit(main())",
@@ -149,7 +161,7 @@ if __name__ == "__main__":
     if not SCENARIO.is_file():
         print(f"Skipped: {SCENARIO} is absent. Set RESPVIRUS_SHARED.")
         sys.exit()
-    parts = {part.__name__: part for part in (year, peers, command, mesa, subclass, huge)}
+    parts = {part.__name__: part for part in (year, default, peers, command, mesa, subclass, huge)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown part {min(unknown)}. Choose from: {', '.join(parts)}.")
     with tempfile.TemporaryDirectory() as cache:

@@ -26,8 +26,8 @@ TRIAL = np.dtype(
         ("key", np.uint64),
         ("force", np.float64),
         ("carrier", np.uint32),
-        ("next", np.int16),
-        ("count", np.int16),
+        ("next", np.int32),
+        ("count", np.int32),
     ],
     align=True,
 )
