@@ -105,18 +105,21 @@ def Viruses(editor: Editor, town: Town) -> None:
 def adjustable(town: Town, name: str) -> list[str]:
     """The virus's constants that are plain numbers, but for those that would have no effect."""
     (virus,) = (virus for virus in town.setup.viruses if virus.name == name)
-    names = [key for key, value in town.plan.keys["virus"][name].items() if type(value) in (int, float)]
-    names = [key for key in names if key != "relative_susceptibility"]  # as one number, it repeats another
-    if "reproduction_number" in names:
-        names.remove("transmissibility")
-    for constant, (rule, *values) in _READERS.items():
-        outcomes = []
-        for value in values:
-            setattr(trial := copy.copy(virus), constant, value)
-            outcomes.append(rule(trial))
-        if constant in names and outcomes[0] == outcomes[1]:
-            names.remove(constant)
-    return [key for key in _DIALS if key in names] + [key for key in names if key not in _DIALS]
+    table = town.plan.keys["virus"][name]
+
+    def matters(constant: str) -> bool:
+        if constant in _READERS:
+            rule, first, second = _READERS[constant]
+            one, other = copy.copy(virus), copy.copy(virus)
+            setattr(one, constant, first)
+            setattr(other, constant, second)
+            return rule(one) != rule(other)
+        if constant == "transmissibility":
+            return "reproduction_number" not in table
+        return constant != "relative_susceptibility"  # as one number, it only repeats the transmissibility
+
+    keys = dict.fromkeys([*_DIALS, *table])
+    return [key for key in keys if type(table.get(key)) in (int, float) and matters(key)]
 
 
 @solara.component

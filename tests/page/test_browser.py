@@ -119,7 +119,7 @@ def download(tab, button):
 
 def test_a_lesson(context, address, study, tmp_path):
     tab = open_tab(context, address)
-    for words in ("Monday 5 September 2022", "1.0 °C", "school open", "among 2,000"):
+    for words in ("Mon 5 September 2022", "1.0 °C", "school open", "among 2,000"):
         expect(tab.locator(".today")).to_contain_text(words)
     expect(tab.get_by_text("The key agents is not used")).to_be_visible()
     expect(tab.locator(".key", has_text="<b>&")).to_be_visible()
