@@ -88,7 +88,7 @@ def memory() -> None:
         command = [Path(sys.executable).with_name("respvirus"), "compare", A, REFERENCE / "a_closure.toml"]
         options = ["--agents", "20000", "--replicates", "500", "--workers", "2", "--out", folder]
         start, peaks = time.perf_counter(), {}
-        process = psutil.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = psutil.Popen([*command, *options], stdout=subprocess.DEVNULL)
         while process.poll() is None:
             done = len(list(Path(folder).glob("runs/*.run.npz")))
             stage = f"runs {done // 200 * 200} to {done // 200 * 200 + 199}" if done < 1000 else "the report"

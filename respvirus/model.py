@@ -80,7 +80,7 @@ class CityModel(mesa.Model):
         with self.stopwatch.phase("simulate"), announce_compilation("the fast engine"):
             self.history = History(self.city, population, self._viruses, setup.outcomes, self.seed)
             fast = FastEngine(self.city, population, self._viruses, self.seed, workers)
-            self.events = fast.start(setup.last_season)
+            self.events = fast.start(self._last_season())
             self.history.absences.enter(self.events, -1)
             self.levers = fast.levers
             self.engine: FastEngine | MesaEngine = fast
@@ -127,7 +127,7 @@ class CityModel(mesa.Model):
 
     def close(self) -> None:
         """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
-        del self.engine, self.levers, self.schedule, self.history.absences
+        del self.engine, self.levers, self.schedule, self.history, self.datacollector
 
     @property
     def today(self) -> Conditions:
@@ -222,6 +222,11 @@ class CityModel(mesa.Model):
                 'the fast engine keeps no tree. Use engine="mesa", or read `model.events` each day.'
             )
         return self.engine.tree
+
+    def _last_season(self) -> np.ndarray:
+        from respvirus.warm_up import infection_chances
+
+        return infection_chances(self) if self.city.previous_season == "warm-up" else self.setup.last_season
 
     def _usual_conditions(self) -> Conditions:
         date, city = self.setup.date(self.day), self.city

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from respvirus import figures
+from respvirus.city.checks import origins
 from respvirus.definitions import in_words
 from respvirus.io import plots
 from respvirus.io.report import Report
@@ -15,7 +16,7 @@ from respvirus.scenario import Scenario
 
 SEVERE_NOTE = (
     "Admissions and deaths follow from the risks that the scenario gives, and are counted in the week of "
-    "infection. Those who die stay in the population."
+    "infection. A virus that was given no risks counts none. Those who die stay in the population."
 )
 
 
@@ -74,8 +75,8 @@ def describe_sample(results: Results) -> str:
 
 def _add_curves(report: Report, results: Results) -> None:
     observed, city = results.scenario.city.observed, results.scenario.city
-    scaled = "" if observed.people == city.people else ", scaled to this city's size"
-    dots = f" Circles are observed monthly means ({observed.source}{scaled})."
+    scaled = ", scaled to this city's size" if observed and observed.people != city.people else ""
+    dots = f" Circles are observed monthly means ({observed.source}{scaled})." if observed else ""
     report.section("Reported cases each week")
     report.figure(figures.total(results), "All ages and viruses." + dots * figures.has_observations(results))
     report.section("By age")
@@ -133,6 +134,8 @@ def _add_burden(report: Report, results: Results) -> None:
 def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> None:
     parameters = scenario.resolved_parameters()
     report.section(title)
+    for sentence in origins(scenario.city):
+        report.text(sentence)
     report.text(f"Duration δ = {parameters.duration:g}. Every other input is in run.json.")
     for index, names in ("virus", OF_VIRUSES), ("age_group", ("importation", "reporting")):
         table = pd.DataFrame({name: getattr(parameters, name) for name in names}).rename_axis(index)
