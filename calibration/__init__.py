@@ -12,6 +12,7 @@ _MODULES = {
     "calibrate": "fit",
     "minimize": "methods",
     "moscow_season": "moscow",
+    "score": "scoring",
 }
 __all__ = sorted(_MODULES)
 

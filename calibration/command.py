@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from respvirus.commands import options
+from respvirus.io import InputError
 from respvirus.io.output import default_folder
 
 _PASSED = (
@@ -27,7 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     count = options.whole_number(1)
     add = parser.add_argument
     add("scenario", nargs="?", metavar="SCENARIO", help="a TOML file (default: the built-in Moscow)")
-    add("--observed", required=True, metavar="SOURCE", help="a tidy table of cases, or moscow")
+    add("--observed", required=True, metavar="SOURCE", help="a table, a TOML list of them, or moscow")
+    options.add_source(parser)
     add("--seasons", metavar="YEARS", help="of moscow, such as 1997-2000 (default: 1997-2002)")
     options.add_output(parser)
     add("--resume", action="store_true", help="go on from the trials that DIR holds")
@@ -59,11 +61,15 @@ def run(arguments: Namespace) -> None:
     )
 
     from calibration.fit import calibrate
-    from calibration.report import LOSS_TITLES, describe_judgement, held_parameters
+    from calibration.report import LOSS_TITLES, describe_judgement, describe_other_causes, held_parameters
     from calibration.store import JOURNAL
 
     given = {key: value for key in _PASSED.split() if (value := getattr(arguments, key)) is not None}
     given |= options.scenario_changes(arguments)
+    if choices := options.source_choices(arguments):
+        if arguments.observed.lower() == "moscow" or arguments.observed.lower().endswith(".toml"):
+            raise InputError("--format, --region and --where describe one table. Name it in --observed.")
+        given["observed"] = {"file": arguments.observed, **choices}
     try:
         result = calibrate(arguments.scenario, out=folder, options=dict(arguments.option), **given)
     except KeyboardInterrupt:
@@ -76,6 +82,8 @@ def run(arguments: Namespace) -> None:
     failed = f", of which {failures:,} failed" if failures else ""
     print(f"{likelihood}nMAE {result.nmae:.3f} after {len(result.history):,} model runs{failed}.")
     print(f"{describe_judgement(result)}\nFitted to {result.epidemic.observations.description}.")
+    if result.other_causes is not None:
+        print(describe_other_causes(result))
     if held := held_parameters(result):
         print(f"Held, not fitted: {', '.join(held)}.")
     if bounded := estimates["parameter"][estimates["at_bound"] != ""].tolist():

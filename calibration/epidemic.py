@@ -7,15 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from calibration.free import FreeParameters, Name
-from calibration.losses import Loss, nmae
+from calibration.losses import Loss
 from calibration.observations import Observations
 from calibration.search import Outcome, Problem, Run, Structure
 from respvirus.definitions import blaming
-from respvirus.history import CASES, strata
+from respvirus.history import strata
 from respvirus.model import CityModel
 from respvirus.parameters import OF_VIRUSES
 from respvirus.resources import check_memory
-from respvirus.results import in_weeks
 from respvirus.scenario import Scenario
 
 SEARCH_AGENTS = 1_000_000  # the largest sample that a search runs, unless the scenario says
@@ -75,27 +74,25 @@ class Epidemic:
         """The outputs are each virus's cases, by week and stratum, before any reporting factor."""
         parameters = self.free.at(run.point)
         model = CityModel(self.scenario, parameters=parameters, agents=self.agents_in(run), seed=run.seed)
-        try:
-            model.run_for(7 * self.observations.weeks)
-            daily = np.array(model.history.counts)[:, CASES].sum(axis=1)
-        finally:
-            model.close()
-        cases = in_weeks(daily).swapaxes(0, 1).reshape(daily.shape[1], -1) * model.people_per_agent
+        cases = self.observations.simulate(model).reshape(len(self.scenario.viruses), -1)
         observed = self.observations.values
         (simulated,) = self.simulated(np.array([self.free.rounded(run.point)]), cases[None])
         return Outcome(
-            float(self.loss(observed, simulated)), cases, {"nmae": float(nmae(observed, simulated))}
+            float(self.loss(observed, simulated)), cases, {"nmae": self.observations.nmae(simulated)}
         )
 
     def simulated(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The counterpart of each observation, for several points and their outputs."""
+        return self.observations.counterparts(self.reported(points, outputs))
+
+    def reported(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         names, groups = self.free.names, self.scenario.city.parameter_age_groups
         factors = np.tile([self.free.held.reporting[group] for group in groups], (len(points), 1))
         for g, group in enumerate(groups):
             if Name("reporting", group) in names:
                 factors[:, g] = points[:, names.index(Name("reporting", group))]
         cases = outputs.reshape(*outputs.shape[:2], self.observations.weeks, -1)
-        return self.observations.counterparts(cases * factors[:, None, None, self._groups])
+        return cases * factors[:, None, None, self._groups]
 
     def losses(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return self.loss(self.observations.values, self.simulated(points, outputs))

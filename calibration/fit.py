@@ -18,9 +18,10 @@ from calibration.epidemic import Epidemic
 from calibration.free import FreeParameters, Ranges, Start
 from calibration.losses import LOSSES, loss_name
 from calibration.methods import choose_method, method_name
-from calibration.observations import Observations, Seasons, Source
+from calibration.observations import Observations
 from calibration.results import Calibration, tabulate
 from calibration.search import TRIAL_SECONDS, Method, Objective
+from calibration.sources import Seasons, Source
 from calibration.store import open_store
 from respvirus.definitions import Count, Definition, Number, Positive, blaming
 from respvirus.executor import open_executor
@@ -80,10 +81,16 @@ def calibrate(
     if out is None and (resume or overwrite):
         raise InputError("`resume` and `overwrite` need a folder. Give `out`.")
     observations = Observations.load(observed, scenario, seasons)
-    chosen = FreeParameters.choose(
-        scenario, set(observations.table["virus"]), free, start, reporting=reporting
+    scenario = observations.scenario
+    chosen = FreeParameters.choose(scenario, observations.viruses, free, start, reporting=reporting)
+    keys = (
+        {"weights": observations.weights}
+        if loss == "nmae"
+        else {"dispersion": dispersion}
+        if dispersion
+        else {}
     )
-    function = partial(LOSSES[loss], **({"dispersion": dispersion} if dispersion else {}))
+    function = partial(LOSSES[loss], **keys)
     epidemic = Epidemic(scenario, chosen, observations, function, final_agents or scenario.city.people)
     inputs = {"method": method_name(method), "options": method.model_dump(), "loss": loss, **limits}
     inputs |= {"seed": scenario.seed, "final_runs": final_runs} | _describe(epidemic)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from respvirus.ages import regrouped
 from respvirus.definitions import blaming, read_toml, respelled, spelled
 from respvirus.parameters import OF_VIRUSES, Parameters
 from respvirus.scenario import Scenario
@@ -112,10 +113,12 @@ def _members(kind: str, scenario: Scenario) -> list[str]:
 
 def _authors(scenario: Scenario, observed: set[str]) -> dict[Name, tuple[float, float]]:
     ranges = {Name("duration"): AUTHORS["duration"]}
-    for kind in (*OF_VIRUSES, "importation"):
+    for kind in OF_VIRUSES:
         for of in _members(kind, scenario):
-            if of in AUTHORS[kind] and (of in observed or kind not in OF_VIRUSES):
+            if of in AUTHORS[kind] and of in observed:
                 ranges[Name(kind, of)] = AUTHORS[kind][of]
+    for group, (low, high) in regrouped(AUTHORS["importation"], scenario.reporting).items():
+        ranges[Name("importation", group)] = low, high
     return ranges
 
 

@@ -13,8 +13,8 @@ LEAST_COUNT = 1.0  # under a variance or a mean, which would otherwise be zero i
 DISPERSION = 10.0  # a large count's standard deviation is then 32% of its mean
 
 
-def nmae(observed: np.ndarray, simulated: np.ndarray) -> np.ndarray:
-    return np.abs(simulated - observed).sum(axis=-1) / observed.sum()
+def nmae(observed: np.ndarray, simulated: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    return (np.abs(simulated - observed) * weights).sum(axis=-1) / (observed * weights).sum()
 
 
 def normal(observed: np.ndarray, simulated: np.ndarray) -> np.ndarray:

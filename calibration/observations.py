@@ -1,139 +1,162 @@
-"""Observed cases, and the model's counts for just the cells that were observed."""
+"""Observations, and the model's counts for just the cells that were observed."""
 
-import datetime as dt
-import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from calibration.moscow import moscow_season, parse_seasons
-from respvirus.city import City
-from respvirus.history import strata
+from calibration import sources
+from calibration.cells import Cells
+from calibration.losses import nmae
+from calibration.sources import Seasons, Source
+from respvirus.ages import age_range
+from respvirus.history import CASES, strata
 from respvirus.io import InputError
-from respvirus.io.tables import Choice, Date, Integer, Number, read_table
+from respvirus.model import CityModel
 from respvirus.scenario import Scenario
-from respvirus.viruses import BUILT_IN
 
 CELL = ["week", "age_group", "virus"]
-
-type Source = str | Path | pd.DataFrame
-type Seasons = str | int | Iterable[int] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """A cell with no row was not observed, and is not compared."""
+    """A cell with no row was not observed, and is not compared. No cell holds another."""
 
-    table: pd.DataFrame  # week, age_group, virus and cases; the names are the scenario's, as categoricals
+    scenario: Scenario  # its runs count the observations' age bands apart
+    # week, age_group, virus and cases. Where some are positives, also `tests`, which is 0 for cases;
+    # and where the data's weeks are not the run's, `day`, on which each starts.
+    table: pd.DataFrame
     membership: np.ndarray  # of each of the model's strata in each age group
+    pools: np.ndarray  # whether each observed virus holds each of the model's
     description: str
 
     @classmethod
     def load(cls, source: Source, scenario: Scenario, seasons: Seasons = None) -> "Observations":
-        """From "moscow", a tidy file, or a table with that file's columns."""
-        if isinstance(source, str) and source.casefold() == "moscow":
-            name, (table, description) = "moscow", _moscow(scenario, seasons)
-        elif seasons is not None:
-            raise InputError("seasons: only the source moscow has seasons to choose from. Leave them out.")
-        elif isinstance(source, pd.DataFrame):
-            name = description = "the observed table"
-            table = _read_frame(source, scenario, name)
-        else:
-            path = Path(source).expanduser()
-            name, description, table = str(path), path.name, _read(path, scenario)
-
-        viruses, groups = [virus.name for virus in scenario.viruses], scenario.city.age_groups
-        if absent := sorted(set(table["virus"]) - set(viruses)):
-            description += f", without {', '.join(absent)}, which the scenario lacks"
-        table = table[table["virus"].isin(viruses)].dropna(subset="cases")
-        if not table["cases"].any():
-            raise InputError(f"{name} has no cases of {', '.join(viruses)}, so there is nothing to fit.")
-        if 7 * (last := table["week"].max()) > scenario.days:
-            raise InputError(
-                f"{name} goes on to week {last}, past the scenario's {scenario.days} days. "
-                f"Set `days` to {7 * last} or more, or remove the later rows."
-            )
-        if gaps := table[CELL].nunique().prod() - len(table):
+        """From "moscow", a tidy file or table, or sources: their TOML file, or its keys."""
+        records, pools = sources.read(source, scenario, seasons)
+        cells, own = Cells(records, pools, scenario), [virus.name for virus in scenario.viruses]
+        if not any(cell.value for cell in cells.kept):
+            names = ", ".join(source.name for source in records)
+            raise InputError(f"{names} has no cases of {', '.join(own)}, so there is nothing to fit.")
+        bands = {group: frozenset(age_range(group)) for group in scenario.city.age_groups}
+        bands |= {cell.age_group: cell.ages for cell in sorted(cells.kept, key=lambda cell: min(cell.ages))}
+        viruses = {name: frozenset([name]) for name in own} | {
+            cell.virus: cell.viruses for cell in cells.kept
+        }
+        columns = ["day", "age_group", "virus", "value", "tests"]
+        table = pd.DataFrame({name: [getattr(cell, name) for cell in cells.kept] for name in columns})
+        table = table.rename(columns={"value": "cases"}).assign(week=table["day"] // 7 + 1)
+        description = ", ".join(source.description for source in records) + cells.notes
+        if gaps := sum(
+            rows[CELL].nunique().prod() - len(rows) for _, rows in table.groupby(table["tests"] > 0)
+        ):
             description += f"; {gaps:,} cells have no value, and are not taken for zeros"
-        kinds = {"age_group": pd.CategoricalDtype(groups), "virus": pd.CategoricalDtype(viruses)}
-        table = table[[*CELL, "cases"]].astype(kinds).sort_values(CELL, ignore_index=True)
-        return cls(table, np.eye(len(groups))[strata(scenario.city)[1]], description)
+        extra = ["tests"] * bool(table["tests"].any()) + ["day"] * bool((table["day"] % 7).any())
+        kinds = {"age_group": pd.CategoricalDtype(list(bands)), "virus": pd.CategoricalDtype(list(viruses))}
+        table = table[[*CELL, "cases", *extra]].astype(kinds).sort_values(CELL + extra, ignore_index=True)
+
+        city = scenario.city.telling_apart(bands.values())
+        youngest = np.unique(strata(city)[0], return_index=True)[1]
+        return cls(
+            scenario.replace(city=city),
+            table,
+            np.array([[age in band for band in bands.values()] for age in youngest], float),
+            np.array([[name in pool for name in own] for pool in viruses.values()], float),
+            description,
+        )
 
     @cached_property
     def values(self) -> np.ndarray:
         return self.table["cases"].to_numpy(float)
 
     @cached_property
-    def weeks(self) -> int:
-        """That a run must last."""
-        return int(self.table["week"].max())
+    def tests(self) -> np.ndarray:
+        """Of each cell; 0 where it holds cases, not positives."""
+        return np.zeros(len(self.table)) + np.asarray(self.table.get("tests", 0))
 
     @cached_property
-    def _cells(self) -> np.ndarray:
-        virus, group = (self.table[name].cat.codes.to_numpy(int) for name in ("virus", "age_group"))
-        return (virus * self.weeks + self.table["week"].to_numpy() - 1) * self.membership.shape[1] + group
+    def weights(self) -> np.ndarray | float:
+        """In nMAE, so that a few thousand positives count as much as a million cases."""
+        cases, positives = self.values[self.tests == 0].sum(), self.values[self.tests > 0].sum()
+        return np.where(self.tests > 0, cases / positives, 1) if cases and positives else 1.0
 
-    def counterparts(self, reported: np.ndarray) -> np.ndarray:
-        """Of `values`, for several runs' reported cases by virus, week and stratum."""
-        by_group = reported.reshape(-1, len(self.membership)) @ self.membership
-        return by_group.reshape(len(reported), -1)[:, self._cells]
+    @property
+    def viruses(self) -> set[str]:
+        """Those of the model that some cell holds."""
+        held = self.pools[self.table["virus"].cat.codes.unique()].any(axis=0)
+        return {virus.name for virus, seen in zip(self.scenario.viruses, held, strict=True) if seen}
 
+    @cached_property
+    def _days(self) -> np.ndarray:
+        return self.table.get("day", 7 * (self.table["week"] - 1)).to_numpy()
 
-def _read(path: Path, scenario: Scenario) -> pd.DataFrame:
-    names = {name.casefold(): name for name in [*BUILT_IN, *(virus.name for virus in scenario.viruses)]}
-    columns = {
-        "week": Integer(1, 10_000),
-        "week_start": Date(),
-        "age_group": Choice(scenario.city.age_groups),
-        "virus": Choice(list(names.values())),
-        "cases": Number(0, 1e12, blank=True),
-    }
-    columns["reported"], optional = columns["cases"], ["week", "week_start", "reported"]
-    if not {"week", "week_start"} & set(read_table(path, columns, optional=optional, others="ignore")):
-        raise InputError(f"{path} has no column 'week' or 'week_start'. Add one of them.")
-    table = read_table(path, columns, optional=optional, others="ignore", unique=["week_start", *CELL])
-    if "reported" in table:  # a run's weekly.csv, whose `cases` are not what surveillance sees
-        table["cases"] = table["reported"]
-    if "week_start" in table:
-        start = scenario.city.start
-        days = (table["week_start"] - pd.Timestamp(start)).dt.days
-        for row in table.index[(days < 0) | (days % 7 != 0)][:1]:
-            raise InputError(
-                f"{path}, row {row}: no week of the run starts on {table.at[row, 'week_start']:%Y-%m-%d}; "
-                f"its first starts on {start:%A} {start}. Correct the date, or the city's `start`."
-            )
-        weeks = days // 7 + 1
-        for row in table.index[table.get("week", weeks) != weeks][:1]:
-            raise InputError(
-                f"{path}, row {row}: week_start is in week {weeks[row]} of the run, "
-                f"not {table.at[row, 'week']}. Keep only one of the two columns."
-            )
-        return table.assign(week=weeks)
-    return table
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """The first day of every week of the data's, up to the last observed."""
+        days = np.arange(self._days.max() + 1)
+        return days[np.isin(days % 7, self._days % 7)]
 
+    @property
+    def weeks(self) -> int:
+        return self._starts.size
 
-def _read_frame(frame: pd.DataFrame, scenario: Scenario, name: str) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, "observed.csv"), index=False)  # so that the same checks apply
+    def simulate(self, model: CityModel) -> np.ndarray:
+        """Run a model of `scenario`, and close it: the city's cases by virus, week and stratum."""
         try:
-            return _read(path, scenario)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), name)) from None
+            model.run_for(int(self._starts[-1]) + 7)
+            daily = np.array(model.history.counts)[:, CASES].sum(axis=1)
+        finally:
+            model.close()
+        return daily[self._starts[:, None] + np.arange(7)].sum(axis=1).swapaxes(0, 1) * model.people_per_agent
 
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Of each cell, among weeks and age groups."""
+        group = self.table["age_group"].cat.codes.to_numpy(int)
+        return np.searchsorted(self._starts, self._days) * self.membership.shape[1] + group
 
-def _moscow(scenario: Scenario, seasons: Seasons) -> tuple[pd.DataFrame, str]:
-    city, moscow, years = scenario.city, City.load(), parse_seasons(seasons)
-    if city.age_groups != moscow.age_groups or abs((city.start - dt.date(city.start.year, 8, 1)).days) > 6:
-        raise InputError(
-            f"Moscow's seasons begin on 1 August, with the ages {', '.join(moscow.age_groups)}. "
-            "Give the city that `start` and those `age_groups`, or fit it to a file of your own."
+    def _expected(self, reported: np.ndarray) -> np.ndarray:
+        """If every case were of one of the model's viruses."""
+        by_group = (reported.reshape(-1, len(self.membership)) @ self.membership).reshape(
+            *reported.shape[:2], -1
         )
-    table = moscow_season(years)
-    table["cases"] *= city.people / moscow.people
-    span = f"{years[0]}-{years[-1]}" if len(years) == years[-1] - years[0] + 1 > 1 else str(years)[1:-1]
-    scaled = "" if city.people == moscow.people else f", scaled to {city.people:,} people"
-    return table, f"Moscow's {'mean ' * (len(years) > 1)}season of {span}{scaled}"
+        cases = (self.pools @ by_group)[:, self.table["virus"].cat.codes.to_numpy(int), self._places]
+        if not self.tests.any():
+            return cases
+        shares = cases / np.maximum(by_group.sum(axis=1)[:, self._places], 1e-300)
+        return np.where(self.tests > 0, self.tests * shares, cases)
+
+    def other_causes(self, reported: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        """For each run, the share of tested people whose illness has a cause outside the model.
+
+        It is the one with which the model expects as many positives as were found.
+        """
+        tested = (self.tests > 0) & among
+        expected = self._expected(reported)[:, tested].sum(axis=1)
+        return np.maximum(1 - self.values[tested].sum() / np.maximum(expected, 1e-9), 0)
+
+    def counterparts(self, reported: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        """Of `values`, for several runs' reported cases by virus, week and stratum.
+
+        The share of other causes is fitted `among` these cells.
+        """
+        if not self.tests.any():
+            return self._expected(reported)
+        return self._expected(reported) * (1 - self.other_causes(reported, among)[:, None] * (self.tests > 0))
+
+    def cells(self) -> pd.DataFrame:
+        """`table` for people to read."""
+        table = self.table.rename(columns={"cases": "observed"}).drop(
+            columns=["day", "tests"], errors="ignore"
+        )
+        table.insert(
+            1, "week_start", pd.Timestamp(self.scenario.city.start) + pd.to_timedelta(self._days, "D")
+        )
+        if self.tests.any():
+            table.insert(4, "measure", np.where(self.tests > 0, "positives", "cases"))
+            table.insert(5, "tests", np.where(self.tests > 0, self.tests, np.nan))
+        return table
+
+    def nmae(self, simulated: np.ndarray) -> float:
+        return float(nmae(self.values, simulated, self.weights))

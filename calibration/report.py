@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator
 
 from calibration.losses import nmae
 from calibration.results import Calibration
+from respvirus.data import ALL
 from respvirus.figures import grid
 from respvirus.io import plots
 from respvirus.io.report import Report
@@ -36,15 +37,16 @@ def build_report(result: Calibration) -> Report:
     report.headline(headline | {"Free parameters": len(estimates), "At a bound": len(bounded)})
     report.text(f"{describe_judgement(result)} nMAE is Σ |observed − simulated| / Σ observed.")
     with plots.style():
-        report.section("The fit")
-        cells = f"{len(fit):,} observed cells of week, age group and virus"
-        report.figure(_total(fit), f"Reported cases each week, summed over the {cells}.")
-        for by, name in ("age_group", "age"), ("virus", "virus"):
-            report.section(f"By {name}")
+        tested = epidemic.observations.tests > 0
+        if not tested.all():
+            _add_cases(report, fit[~tested])
+        if tested.any():
+            report.section("Positivity")
             report.figure(
-                _weekly_by(fit, by),
-                "Reported cases each week. Each panel has its own scale, and the nMAE of its own cells.",
+                weekly_by(fit[tested], "virus"),
+                "Positives per 100 tests each week; the nMAE is that of the numbers of positives.",
             )
+            report.text(describe_other_causes(result))
         report.section("The search")
         report.figure(
             _search(trials, title),
@@ -66,6 +68,27 @@ def build_report(result: Calibration) -> Report:
     report.text("These are one best fit. Parameters trade off, so other sets may fit almost as well.")
     add_inputs(report, epidemic.scenario.replace(parameters=result.parameters))
     return report
+
+
+def _add_cases(report: Report, fit: pd.DataFrame) -> None:
+    report.section("The fit")
+    cells = f"{len(fit):,} observed cells of week, age group and virus"
+    report.figure(_total(fit), f"Reported cases each week, summed over the {cells}.")
+    for by, name in ("age_group", "age"), ("virus", "virus"):
+        if (fit[by] != ALL).any():
+            report.section(f"By {name}")
+            report.figure(
+                weekly_by(fit, by),
+                "Reported cases each week. Each panel has its own scale, and the nMAE of its own cells.",
+            )
+
+
+def describe_other_causes(result: Calibration) -> str:
+    both = np.ndim(result.epidemic.observations.weights)
+    return (
+        f"Causes outside the model take {result.other_causes:.0%} of the tests."
+        + " The overall nMAE is the mean of that of cases and that of positives." * both
+    )
 
 
 def describe_judgement(result: Calibration) -> str:
@@ -98,9 +121,9 @@ def _total(fit: pd.DataFrame) -> Figure:
     return figure
 
 
-def _weekly_by(fit: pd.DataFrame, by: str) -> Figure:
+def weekly_by(fit: pd.DataFrame, by: str) -> Figure:
     parts = fit.groupby(by, observed=True)
-    columns = 2 if by == "age_group" and parts.ngroups <= 4 else 4
+    columns = 2 if parts.ngroups <= (4 if by == "age_group" else 2) else 4
     figure, panels = grid(parts.ngroups, columns)
     for panel, (name, rows) in zip(panels, parts, strict=True):
         colour = plots.colour(int(rows["virus"].cat.codes.iloc[0]) if by == "virus" else 0)
@@ -113,7 +136,9 @@ def _weekly_by(fit: pd.DataFrame, by: str) -> Figure:
 
 
 def _draw(panel: Axes, rows: pd.DataFrame, colour: str, *, ticks: int) -> None:
-    weeks = rows.groupby("week_start")[["observed", "simulated"]].sum().asfreq("7D")  # a gap stays a gap
+    weeks = rows.groupby("week_start").sum(numeric_only=True).asfreq("7D")  # a gap stays a gap
+    if "tests" in weeks and weeks["tests"].any():
+        weeks = weeks.div(weeks["tests"] / 100, axis=0)
     middles = weeks.index + pd.Timedelta(days=3)
     panel.plot(middles, weeks["simulated"], color=colour, marker=".", markersize=2, label="Fitted", zorder=3)
     panel.plot(

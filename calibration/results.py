@@ -62,13 +62,19 @@ class Calibration:
 
     def fit(self) -> pd.DataFrame:
         """A row for each observed cell, with the winner's reported cases beside it."""
-        epidemic = self.epidemic
-        points = np.array([epidemic.free.rounded(trial.run.point) for trial in self.final])
-        simulated = epidemic.simulated(points, np.array([trial.outcome.outputs for trial in self.final]))
-        table = epidemic.observations.table.rename(columns={"cases": "observed"})
-        starts = pd.Timestamp(epidemic.scenario.city.start) + pd.to_timedelta(7 * (table["week"] - 1), "D")
-        table.insert(1, "week_start", starts)
-        return table.assign(simulated=simulated.mean(axis=0))
+        observations = self.epidemic.observations
+        return observations.cells().assign(simulated=observations.counterparts(self._reported).mean(axis=0))
+
+    @property
+    def other_causes(self) -> float | None:
+        """The fitted share of tested people whose illness has a cause outside the model."""
+        observations = self.epidemic.observations
+        return float(observations.other_causes(self._reported).mean()) if observations.tests.any() else None
+
+    @property
+    def _reported(self) -> np.ndarray:
+        points = np.array([self.epidemic.free.rounded(trial.run.point) for trial in self.final])
+        return self.epidemic.reported(points, np.array([trial.outcome.outputs for trial in self.final]))
 
     def write_files(self, folder: Path) -> None:
         from calibration.report import build_report
@@ -84,6 +90,7 @@ class Calibration:
             "agents": self.epidemic.final_agents,
             "final_loss": self.loss,
             "final_nmae": self.nmae,
+            "other_causes": self.other_causes,
             "seconds": {"calibrate": self.seconds, "simulate": simulating},
         }
         write_run_json(folder, "calibrate", {**outcome, **self.inputs})

@@ -1,7 +1,7 @@
 """Age ranges as people write them ("7", "3-6", "15+"), and values that depend on age."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -55,3 +55,9 @@ def at_age(value: ByAge[Any], age: int) -> Any:
         if age in age_range(label):
             return entry
     raise ValueError(f"age {age} is in none of the ranges {', '.join(value)}")
+
+
+def regrouped(values: Mapping[str, Any], labels: Iterable[str]) -> dict[str, Any]:
+    """Values by age range, for other ranges: each takes the mean over its years of age."""
+    by_age = np.array(list(values.values()))[index_by_age(values)]
+    return {label: values.get(label, by_age[age_range(label)].mean(axis=0).tolist()) for label in labels}

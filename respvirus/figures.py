@@ -81,6 +81,8 @@ def has_observations(results: Results) -> bool:
 def _observed(results: Results, age_group: str | None, virus: str | None) -> np.ndarray | None:
     """Weekly cases by month, of one age group or all, and of one virus or all that the run has."""
     city = results.scenario.city
+    if city.observed is None:
+        return None
     cases = [row for group, row in city.observed.cases.items() if age_group in (None, group)]
     wanted = [virus] if virus else results.labels["virus"]
     parts = [row for name, row in city.observed.percentages.items() if name in wanted]

@@ -29,6 +29,7 @@ def strata(city: City) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     Returns the stratum of each age, and each stratum's group in the results and in the parameters.
     """
     groups = np.stack([index_by_age(city.age_groups), index_by_age(city.parameter_age_groups)])
+    groups = np.vstack([groups, *city.further_bands])
     pairs, of_age = np.unique(groups, axis=1, return_inverse=True)
     return of_age.ravel(), pairs[0], pairs[1]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr
 
+from respvirus.ages import regrouped
 from respvirus.city import City
 from respvirus.city.tables import AgeLabel
 from respvirus.definitions import Chance, Definition, Number, Positive, blaming, read_toml, respelled
@@ -91,13 +92,14 @@ class Parameters(Definition):
         }
         age_groups, fitted = (
             city.parameter_age_groups,
-            city.is_moscow and not (self._from_file or self._replaces_all()),
+            city.has_moscows_surveillance and not (self._from_file or self._replaces_all()),
         )
         reporting = DEFAULTS["reporting"] if fitted else dict.fromkeys(age_groups, 1.0)
-        for name, defaults in ("importation", DEFAULTS["importation"]), ("reporting", reporting):
+        for name, defaults in (
+            ("importation", regrouped(DEFAULTS["importation"], age_groups)),
+            ("reporting", reporting),
+        ):
             with blaming(name):
                 given = defaults | respelled(getattr(self, name), age_groups, "age group")
-                if missing := [group for group in age_groups if group not in given]:
-                    raise ValueError(f"ages {missing[0]} have no value. Add one.")
                 values[name] = {group: given[group] for group in age_groups}
         return Parameters(duration=self.duration, **values)

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field
 
 from respvirus.agents.classes import choose_classes
 from respvirus.city import City
+from respvirus.city.checks import check_days
 from respvirus.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
 from respvirus.history import strata
 from respvirus.interventions import Intervention, catalogue
@@ -202,9 +203,8 @@ class Scenario:
             reporting = self.parameters.resolved(viruses, city).reporting
         with blaming("city", city.file, "previous_season"):
             vars(self).update(reporting=reporting, last_season=infection_chances(city, viruses, reporting))
-        with blaming("city", city.file, "temperature"):
-            for day in range(min(self.days, 4 * 366)):
-                city.temperature.on(self.date(day))
+        with blaming("city", city.file):
+            check_days(city, viruses, self.days)
         for entry in self.introductions:
             with blaming("introductions"):
                 spelled(entry.virus, (virus.name for virus in viruses), "virus")

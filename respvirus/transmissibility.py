@@ -27,7 +27,8 @@ def solve(scenario: Scenario, virus: Virus) -> float:
     target = virus.reproduction_number or 0.0
     if not target:
         return 0.0
-    city = scenario.city.replace(size=PILOT_SIZE, previous_season="none", temperature={"monthly": [0] * 12})
+    unused = {"monthly": [scenario.city.temperature_scale.zero] * 12}
+    city = scenario.city.replace(size=PILOT_SIZE, previous_season="none", temperature=unused)
     population = populate(city)
     pilot = Scenario(
         city=city,

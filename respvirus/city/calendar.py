@@ -1,4 +1,4 @@
-"""Sets of days as people write them: "Saturday", "7 Jan", "28 Dec - 9 Jan", "Jun - Aug", "2023-02-06"."""
+"""Sets of days as people write them: "Saturday", "28 Dec - 9 Jan", "Jun - Aug", "2023-02-06", "DE-BE"."""
 
 import datetime as dt
 import re
@@ -7,6 +7,8 @@ from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
+
+from respvirus.definitions import spelled
 
 MONTHS = "january february march april may june july august september october november december"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -17,6 +19,30 @@ _ORDERS: dict[str, Callable[[dt.date], Any]] = {
     "yearly": lambda date: (date.month, date.day),
     "date": lambda date: date,
 }
+
+_PLACE = re.compile(r"([a-z]{2})(?:-(\w+))?(?: +(\w+))?", re.IGNORECASE)  # a country, its part, and a kind
+
+
+@cache
+def _holidays(text: str, year: int | None) -> frozenset[dt.date]:
+    import holidays
+
+    country, part, kind = _PLACE.findall(text.strip())[0]
+    try:
+        parts = holidays.country_holidays(country.upper()).subdivisions
+        part = part and spelled(part, parts, f"part of {country.upper()}")
+        days = holidays.country_holidays(country.upper(), part or None, year, categories=kind.lower() or None)
+    except NotImplementedError:
+        raise ValueError(
+            f"'{text}' names no days and no country. Write an ISO code, like DE or AU-NSW."
+        ) from None
+    except ValueError as error:
+        raise ValueError(
+            f"'{text}' names no holidays: {str(error).rstrip('.')}. Or else list the dates."
+        ) from None
+    if year and not days:
+        raise ValueError(f"the holidays of '{text}' are not known for {year}. List the dates instead.")
+    return frozenset(days)
 
 
 def _position(word: str, names: str) -> int | None:
@@ -56,7 +82,12 @@ def _span(text: str) -> tuple[str, Any, Any]:
 
 
 def includes(days: Iterable[str], date: dt.date) -> bool:
-    for kind, first, last in map(_span, days):
+    for text in days:
+        if _PLACE.fullmatch(text.strip()):
+            if date in _holidays(text, date.year):
+                return True
+            continue
+        kind, first, last = _span(text)
         day = _ORDERS[kind](date)
         if (first <= day <= last) if first <= last else (day >= first or day <= last):
             return True
@@ -64,8 +95,17 @@ def includes(days: Iterable[str], date: dt.date) -> bool:
 
 
 def _checked(value: Any) -> str:
-    _span(str(value))
+    if _PLACE.fullmatch(str(value).strip()):
+        _holidays(str(value), None)
+    else:
+        _span(str(value))
     return str(value)
+
+
+def half_a_year_on(text: str) -> str:
+    names = [name[:3].title() for name in MONTHS.split()]
+    moved = re.sub("|".join(names), lambda month: names[(names.index(month[0]) + 6) % 12], text)
+    return re.sub("31 (?=Apr|Jun|Sep|Nov)", "30 ", moved)
 
 
 Days = tuple[Annotated[str, BeforeValidator(_checked)], ...]

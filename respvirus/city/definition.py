@@ -2,13 +2,14 @@
 
 import datetime as dt
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -20,6 +21,7 @@ from pydantic import (
 )
 
 from respvirus.ages import AGES, index_by_age
+from respvirus.city import places
 from respvirus.city.calendar import Days, includes
 from respvirus.city.immunoglobulin import Immunoglobulin
 from respvirus.city.monthly import MonthlyTemperature, Observed
@@ -34,7 +36,6 @@ from respvirus.definitions import (
     Positive,
     Whole,
     blaming,
-    merged,
     read_toml,
     spelled,
 )
@@ -99,15 +100,39 @@ class City(Definition):
     temperature_scale: TemperatureScale
     age_groups: AgeGroups  # of the results
     parameter_age_groups: AgeGroups  # of importation, reporting and last season
-    observed: Observed
-    previous_season: Literal["observed", "none"] | Season
+    observed: Observed | None = None
+    previous_season: Literal["observed", "warm-up", "none"] | Season
 
     _file: Path | None = PrivateAttr(None)
+    _borrowed: dict[str, str] | None = PrivateAttr(None)
+    _further_bands: tuple[tuple[bool, ...], ...] = PrivateAttr(())
 
     @classmethod
     def load(cls, source: str | Path | Mapping[str, Any] = "moscow", *, folder: Path = Path()) -> "City":
         """The built-in "moscow", a TOML file, or that file's keys. Paths start from `folder`."""
         return _load(source, folder, ())
+
+    def replace(self, **changes: Any) -> "City":
+        """A copy with some keys changed. Nested tables need name only the keys that change."""
+        with blaming():
+            return places.derive(self, changes, _moscow())
+
+    @property
+    def borrowed(self) -> dict[str, str]:
+        """The keys that another place left out, and the city that each came from."""
+        if self._borrowed is None:  # as in a saved run, which keeps only values
+            return {} if self.is_moscow else places.borrowed_from(_moscow(), self)
+        return dict(self._borrowed)
+
+    def telling_apart(self, bands: Iterable[Collection[int]]) -> Self:
+        """A copy whose runs also count these ages apart, whatever the results' age groups."""
+        city = self.model_copy()
+        city._further_bands = tuple(tuple(age in band for age in range(AGES)) for band in bands)
+        return city
+
+    @property
+    def further_bands(self) -> tuple[tuple[bool, ...], ...]:
+        return self._further_bands
 
     @property
     def file(self) -> Path | None:
@@ -139,7 +164,7 @@ class City(Definition):
     @field_validator("previous_season", mode="before")
     @classmethod
     def _previous_season(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, str) and value.casefold() in ("observed", "none"):
+        if isinstance(value, str) and value.casefold() in ("observed", "warm-up", "none"):
             return value.casefold()
         season = Season.model_validate(value, context=info.context)
         if season.people is None and "households" in info.data:
@@ -154,6 +179,8 @@ class City(Definition):
         with blaming("age_sex"):
             self.people_by_age()
         with blaming("previous_season"):
+            if self.previous_season == "observed" and self.observed is None:
+                raise ValueError('this place has no `observed` of its own. Give a table, or "warm-up".')
             if isinstance(self.previous_season, Season):
                 self.previous_season.by_virus(self.parameter_age_groups)
         with blaming("settings"):
@@ -176,13 +203,22 @@ class City(Definition):
 
     @property
     def is_moscow(self) -> bool:
-        """Whether it has the built-in city's name, people and surveillance, at any size."""
-        moscow, same = _moscow(), ("name", "age_sex", "observed", "parameter_age_groups")
-        return (
-            all(getattr(self, key) == getattr(moscow, key) for key in same)
-            and self.households.people == moscow.households.people
-            and not isinstance(self.previous_season, Season)
+        """Whether it has Moscow's name, people and hemisphere, at any size. All else is another place."""
+        return places.is_moscow(self, _moscow())
+
+    @property
+    def has_moscows_surveillance(self) -> bool:
+        """Whether Moscow's reporting factors describe its records."""
+        same = all(
+            getattr(self, key) == getattr(_moscow(), key) for key in ("observed", "parameter_age_groups")
         )
+        return same and self.is_moscow and not isinstance(self.previous_season, Season)
+
+    @property
+    def is_southern(self) -> bool:
+        """Whether December to February are clearly warmer than June to August."""
+        monthly = pd.Series(self.temperature.monthly)
+        return bool(monthly[[11, 0, 1]].mean() > monthly[5:8].mean() + 2)
 
     @property
     def people(self) -> int:
@@ -204,13 +240,23 @@ class City(Definition):
     def last_season(self) -> Season | None:
         if isinstance(self.previous_season, Season):
             return self.previous_season
-        return self.observed.season_before(self.start) if self.previous_season == "observed" else None
+        if self.observed and self.previous_season == "observed":
+            return self.observed.season_before(self.start)
+        return None
 
     def is_open(self, name: str, date: dt.date) -> bool:
         setting = self.settings[name]
         if setting.keeps_holidays and includes(self.holidays, date):
             return False
         return not includes(setting.closed, date) or includes(setting.open, date)
+
+    def check_calendar(self, date: dt.date) -> None:
+        calendars = {"holidays": self.holidays, "summer": self.summer}
+        calendars |= {f"settings.{name}": s.closed + s.open for name, s in self.settings.items()}
+        for key, days in calendars.items():
+            with blaming(key):
+                for entry in days:
+                    includes([entry], date)
 
     def importation_factor(self, date: dt.date) -> float:
         return self.summer_importation if includes(self.summer, date) else 1.0
@@ -242,6 +288,6 @@ def _load(source: str | Path | Mapping[str, Any], folder: Path, chain: tuple[Pat
         base_key = next((key for key in changes if key.casefold() == "base"), "base")
         with blaming("base"):
             base = _load(changes.pop(base_key, "moscow"), folder, chain)
-        city = City.model_validate(merged(base, changes), context=folder)
+        city = places.derive(base, changes, _moscow(), folder)
     city._file = path or base.file
     return city

@@ -11,7 +11,9 @@ import pandas as pd
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from respvirus.ages import AGES, age_range, index_by_age, tidy_label
-from respvirus.definitions import Count, Definition, NonNegative, Number, Positive, Whole
+from respvirus.data import Source
+from respvirus.data.formats import Kind
+from respvirus.definitions import Count, Definition, NonNegative, Number, Positive, Whole, blaming
 from respvirus.io import tables
 
 LARGEST_HOUSEHOLD = 100
@@ -29,15 +31,30 @@ class Table(Definition):
     columns: ClassVar[Mapping[str, tables.Column]]
     keys: ClassVar[tuple[str, ...]]
     optional: ClassVar[tuple[str, ...]] = ()
+    kind: ClassVar[Kind | None] = None  # of the formats that can give it
 
     @model_validator(mode="before")
     @classmethod
     def _read(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, str | Path):
-            path = Path(info.context or "") / Path(value).expanduser()
-            value = tables.read_table(
-                path, cls.columns, optional=cls.optional, others="ignore", unique=cls.keys
-            )
+            value = {"file": value}
+        if isinstance(value, Mapping) and "file" in map(str.casefold, value):
+            with blaming():
+                source = Source.model_validate(value, context=info.context)
+            if source.format is None:
+                value = source.columns(cls.columns, optional=cls.optional, unique=cls.keys)
+            elif cls.kind is None:
+                raise ValueError(
+                    f"no format is for this table. Give it the columns {', '.join(cls.columns)}."
+                )
+            else:
+                value = source.read(cls.kind)
+                if "date" not in cls.columns and "date" in value and value["date"].nunique() > 1:
+                    raise ValueError(
+                        f"{source.file} has several dates. Choose one, like "
+                        f"where = {{ date = {value['date'].max():%Y-%m-%d} }}."
+                    )
+                value = value[list(cls.columns)]
         if isinstance(value, pd.DataFrame):
             return {name: column.tolist() for name, column in value.items()}
         return value
@@ -83,6 +100,26 @@ class Households(Table):
     def child_share(self) -> float:
         return float(np.dot(self.children, self.households)) / self.people
 
+    def with_child_share(self, share: float) -> "Households":
+        """As many people, with each child making a household likelier, or less so, by one factor."""
+        from scipy.optimize import brentq
+
+        size, children = np.array(self.size), np.array(self.children)
+
+        def tilted(slope: float) -> np.ndarray:
+            counts = np.exp(slope * (children - children.max() * (slope > 0))) * self.households
+            return counts * self.people / (counts @ size)
+
+        def excess(slope: float) -> float:
+            return tilted(slope) @ children / self.people - share
+
+        if not excess(-20) < 0 < excess(20):
+            raise ValueError(
+                f"age_sex: no mix of the base's households has {share:.0%} children. Give `households`."
+            )
+        counts = tuple(tilted(brentq(excess, -20, 20)).tolist())
+        return Households(district=self.district, size=self.size, children=self.children, households=counts)
+
     @cached_property
     def district_of_row(self) -> tuple[int, ...]:
         position: dict[str, int] = {}
@@ -101,6 +138,7 @@ class Pyramid(Table):
 
     columns = {"age": tables.Text(), "male": tables.Number(0), "female": tables.Number(0)}
     keys = ("age",)
+    kind = "age_sex"
 
     age: tuple[Annotated[AgeLabel, Field(coerce_numbers_to_str=True)], ...] = Field(min_length=1)
     male: tuple[NonNegative, ...]
@@ -114,17 +152,25 @@ class Pyramid(Table):
         return self
 
     def counts(self) -> np.ndarray:
-        """By sex (women first) and year of age. An open band is spread over its first five years."""
+        """By sex (women first) and year of age. An open band thins out until 90, or fills five years."""
         counts = np.zeros((2, AGES))
         for label, male, female in zip(self.age, self.male, self.female, strict=True):
-            ages = age_range(label)[: 5 if label.endswith("+") else None]
-            counts[:, ages] = np.array([[female], [male]]) / len(ages)
+            ages = age_range(label)
+            weights = np.ones(len(ages))
+            if label.endswith("+"):
+                ages = ages[: max(90 - ages[0], 5)]
+                weights = np.arange(len(ages), 0, -1) if len(ages) > 5 else weights[:5]
+            counts[:, ages] = np.array([[female], [male]]) * weights / weights.sum()
         return counts
+
+    def child_share(self, adult_age: int) -> float:
+        return float(self.counts()[:, :adult_age].sum() / self.counts().sum())
 
 
 class DailyTemperature(Table):
     columns = {"date": tables.Date(), "temperature": tables.Number(-90, 60)}
     keys = ("date",)
+    kind = "temperature"
 
     date: tuple[dt.date, ...] = Field(min_length=1)
     temperature: tuple[Degrees, ...]
@@ -132,6 +178,12 @@ class DailyTemperature(Table):
     @cached_property
     def by_date(self) -> dict[dt.date, float]:
         return dict(sorted(zip(self.date, self.temperature, strict=True)))
+
+    @cached_property
+    def monthly(self) -> tuple[float, ...]:
+        """Means, January first; NaN for a month with no day."""
+        means = pd.Series(self.temperature).groupby([date.month for date in self.date]).mean()
+        return tuple(means.reindex(range(1, 13)))
 
     def on(self, date: dt.date) -> float:
         """Past the table's end, its last year repeats."""

@@ -67,6 +67,25 @@ def batch_options(arguments: Namespace) -> dict[str, Any]:
     return {"out": out} | {key: getattr(arguments, key) for key in keys}
 
 
+def add_source(parser: ArgumentParser) -> None:
+    """How to read an agency's file."""
+    add = parser.add_argument
+    add("--format", metavar="F", help="one of `respvirus data formats`, or a TOML file (default: tidy)")
+    add("--region", metavar="R", help="as the file names it")
+    add("--where", action="append", metavar="COLUMN=VALUE", help="keep only such rows")
+
+
+def source_choices(arguments: Namespace) -> dict[str, Any]:
+    where: dict[str, list[str]] = {}
+    for condition in arguments.where or ():
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"--where: '{condition}' is not COLUMN=VALUE. Write it so.")
+        where.setdefault(column, []).append(value)
+    choices = {"format": arguments.format, "region": arguments.region, "where": where}
+    return {key: value for key, value in choices.items() if value}
+
+
 def add_scenario_changes(parser: ArgumentParser, *, study: bool = False) -> None:
     count = whole_number(1)
     parser.add_argument(

@@ -12,14 +12,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from respvirus.io.errors import InputError
+from respvirus.io.errors import InputError, suggest
 
 MAX_TEXT_MB = 500
 MAX_WORKBOOK_MB = 20  # A workbook is compressed, and slow to read.
@@ -46,31 +46,49 @@ class Cells:
     separator: str | None  # None for a workbook
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What cannot be told from the file itself."""
+
+    sheet: str | None = None
+    header_rows: int = 1  # a column's name is its cells in them, with spaces between
+    footer: str | None = None  # how the first row below the table begins
+    missing: Collection[str] = ()  # marks that mean a blank
+
+
+PLAIN = Layout()
+
+
 @lru_cache(4096)
 def header_key(name: str) -> str:
     """What the spellings of one column's name have in common."""
     return re.sub(r"[\s_-]+", "", name.translate(PLAIN_SIGNS)).casefold()
 
 
-def _tidy_column(column: pd.Series) -> pd.Series:
-    codes, values = pd.factorize(np.array(list(map(_tidy, column.cat.categories.tolist())), dtype=object))
+def _tidy_column(column: pd.Series, missing: Collection[str]) -> pd.Series:
+    texts = list(map(_tidy, column.cat.categories.tolist()))
+    if marks := {mark.casefold() for mark in missing}:
+        texts = ["" if text.casefold() in marks else text for text in texts]
+    codes, values = pd.factorize(np.array(texts, dtype=object))
     recoded = pd.Categorical.from_codes(
         codes[column.array.codes], pd.Index(values, dtype=str), validate=False
     )
     return pd.Series(recoded, index=column.index)
 
 
-def read_cells(path: Path, names: Collection[str], encoding: str) -> Cells:
+def read_cells(path: Path, names: Collection[str], encoding: str, layout: Layout = PLAIN) -> Cells:
     """The table whose header holds the most of `names`."""
     workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     data = _read_bytes(path, MAX_WORKBOOK_MB if workbook else MAX_TEXT_MB)
     keys = {header_key(name) for name in names}
-    text = _workbook_text(path, data, keys) if workbook else _decode(path, data, encoding)
+    text = _workbook_text(path, data, keys, layout) if workbook else _decode(path, data, encoding)
+    if layout.footer:
+        text = re.split(rf'^[ "]*{re.escape(layout.footer)}', text, maxsplit=1, flags=re.M | re.I)[0]
     separators = "," if workbook else _SEPARATORS
     if declared := re.match(r'"?sep=([,;\t|:^~])"?[,;\t| ]*\n', text, re.IGNORECASE):
         separators, text = declared[1], text[declared.end() - 1 :]
     try:
-        heads = {separator: _head(_records(text, separator)) for separator in separators}
+        heads = {separator: _head(_records(text, separator), layout) for separator in separators}
         separator = max(heads, key=lambda separator: _find_header(heads[separator], keys)[0])
         start = _find_header(heads[separator], keys)[1]
         if not re.search(r"\w", text):
@@ -79,7 +97,8 @@ def read_cells(path: Path, names: Collection[str], encoding: str) -> Cells:
             raise InputError(f"{path} has no header in its first {HEADER_WITHIN} rows. Put one at the top.")
         while not header[-1]:
             header.pop()
-        body = _body(path, text, separator, start + 1, len(header))
+        header = [title or f"#{n}" * (f"#{n}" in keys) for n, title in enumerate(header, 1)]
+        body = _body(path, text, separator, start + 1, len(header), layout.missing)
     except (csv.Error, pd.errors.ParserError):
         odd = (row for row, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
         raise _open_quote(path, next(odd, 1)) from None
@@ -120,7 +139,7 @@ def _decode(path: Path, data: bytes, encoding: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _workbook_text(path: Path, data: bytes, keys: set[str]) -> str:
+def _workbook_text(path: Path, data: bytes, keys: set[str], layout: Layout) -> str:
     """The one sheet that holds the table, as CSV, so that both formats share all that follows."""
     import openpyxl
 
@@ -135,8 +154,15 @@ def _workbook_text(path: Path, data: bytes, keys: set[str]) -> str:
                 ]
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
         raise InputError(f"{path} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from None
+    if layout.sheet:
+        named = {
+            title: rows for title, rows in sheets.items() if header_key(title) == header_key(layout.sheet)
+        }
+        if not named:
+            raise InputError(f"{path} has no sheet '{layout.sheet}'. {suggest(layout.sheet, sheets)}")
+        sheets = named
     matches = {
-        title: _find_header(_head(iter(rows)), keys)[0][0]
+        title: _find_header(_head(iter(rows), layout), keys)[0][0]
         for title, rows in sheets.items()
         if any(map(any, rows))
     }
@@ -171,13 +197,28 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _head(records: Iterator[list[str]]) -> list[list[str]]:
+def _head(records: Iterator[list[str]], layout: Layout) -> list[list[str]]:
     head: list[list[str]] = []
     # Under the wrong separator a quote may never close; under the right one the body reports it.
     with suppress(csv.Error):
         for record in islice(records, HEADER_WITHIN):
             head.append([_tidy(cell) for cell in record])
+    if (depth := layout.header_rows) > 1:
+        return [_stacked(head[max(row - depth, 0) : row]) for row in range(1, len(head) + 1)]
     return head
+
+
+def _stacked(rows: list[list[str]]) -> list[str]:
+    """Several rows as one header. An upper name spans the blanks to its right, as merged cells do."""
+    *upper, last = rows
+    for row in reversed(upper):
+        cells = row + [""] * len(last)
+        spans = accumulate(cells, lambda left, cell: cell or left)
+        last = [
+            f"{span} {low}".strip() if low else top
+            for top, span, low in zip(cells, spans, last, strict=False)
+        ]
+    return last
 
 
 def _find_header(rows: Sequence[list[str]], keys: set[str]) -> tuple[tuple[int, int], int]:
@@ -201,7 +242,9 @@ def _refuse_swallowed_rows(path: Path, grid: pd.DataFrame, separator: str, width
                 raise _open_quote(path, (column == cell).idxmax())
 
 
-def _body(path: Path, text: str, separator: str, header_row: int, width: int) -> pd.DataFrame:
+def _body(
+    path: Path, text: str, separator: str, header_row: int, width: int, missing: Collection[str]
+) -> pd.DataFrame:
     data, quoted = text.encode(), '"' in text
     # pandas pads a short row without a word, so the cells are counted here.
     if quoted:
@@ -222,7 +265,7 @@ def _body(path: Path, text: str, separator: str, header_row: int, width: int) ->
     )
     grid.index = pd.RangeIndex(len(grid), name="row")
     grid = pd.DataFrame(
-        {place: _tidy_column(column.iloc[header_row + 1 :]) for place, column in grid.items()}
+        {place: _tidy_column(column.iloc[header_row + 1 :], missing) for place, column in grid.items()}
     )
     if quoted and len(widths) < text.count("\n", 0, -1) + 1:
         _refuse_swallowed_rows(path, grid, separator, width)

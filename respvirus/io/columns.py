@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,7 @@ class Column:
         raise NotImplementedError
 
 
-def _label_key(text: str) -> str:
+def label_key(text: str) -> str:
     return "".join(text.translate(PLAIN_SIGNS).split()).casefold()
 
 
@@ -59,6 +59,7 @@ class Text(Column):
     """Any text. Spellings that differ only in case or spacing become the commonest, unless `exact`."""
 
     exact: bool = field(default=False, kw_only=True)
+    totals: bool = field(default=False, kw_only=True)  # the caller tells a row of totals from its parts
 
     def is_missing(self, text: str) -> bool:
         return not text
@@ -76,7 +77,7 @@ class Choice(Column):
     names: Collection[str]
 
     def is_missing(self, text: str) -> bool:
-        return super().is_missing(text) and _label_key(text) not in map(_label_key, self.names)
+        return super().is_missing(text) and label_key(text) not in map(label_key, self.names)
 
     def parse(self, texts: Counter[str], notation: Notation) -> Any:
         return pd.Index([self._canonical(text) for text in texts], dtype=str).array
@@ -84,7 +85,7 @@ class Choice(Column):
     def _canonical(self, text: str) -> str:
         if text in self.names:
             return text
-        matches = [name for name in self.names if _label_key(name) == _label_key(text)]
+        matches = [name for name in self.names if label_key(name) == label_key(text)]
         if len(matches) > 1:
             raise CellError(text, f"could be '{matches[0]}' or '{matches[1]}'. Write one of them exactly.")
         if not matches and re.fullmatch(r"\d+[-. ][^\W\d]{3}|[^\W\d]{3}-\d+|\d{4}-\d\d-\d\d", text):
@@ -274,3 +275,37 @@ class Date(Column):
                 either = " or ".join(f"{day.day} {day:%B %Y}" for day in rivals)
                 raise CellError(text, f"could be {either}, and no other row settles which. {_WRITE_ISO}")
         return orders[0]
+
+
+def week_start(year: int, week: int, system: str | None) -> datetime.date:
+    """The Monday of an ISO week, or the Sunday of an MMWR week."""
+    from epiweeks import Week
+
+    try:
+        return Week(year, week, "cdc" if system == "mmwr" else "iso").startdate()
+    except ValueError:
+        raise ValueError(
+            f"{year} has no {str(system).upper()} week {week}. Check the week, and the system of weeks."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Week(Column):
+    """A year and a week, such as 2024-W05 or 202405, as the week's first day."""
+
+    system: Literal["iso", "mmwr"] = "iso"
+
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        days = []
+        for text in texts:
+            if not (
+                parts := re.fullmatch(
+                    r"(\d{4})(?:(?:[-/_.]?k?w|[-/_])(\d\d?)|(\d\d)(?:\.0)?)", label_key(text)
+                )
+            ):
+                raise CellError(text, "is not a week. Write it like 2024-W05.")
+            try:
+                days.append(week_start(int(parts[1]), int(parts[2] or parts[3]), self.system))
+            except ValueError as error:
+                raise CellError(text, f"is not a week: {error}") from None
+        return np.array(days, dtype="datetime64[s]")

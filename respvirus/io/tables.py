@@ -7,12 +7,12 @@ from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TextIO, get_args
 
 import numpy as np
 import pandas as pd
 
-from respvirus.io.cells import FORMULA, Cells, header_key, read_cells
+from respvirus.io.cells import FORMULA, PLAIN, Cells, Layout, header_key, read_cells
 from respvirus.io.columns import (
     CellError,
     Choice,
@@ -22,11 +22,23 @@ from respvirus.io.columns import (
     Notation,
     Number,
     Text,
+    Week,
     decimal_marks,
 )
 from respvirus.io.errors import InputError, suggest
 
-__all__ = ["Choice", "Column", "Date", "Integer", "Number", "Text", "read_table", "write_table"]
+__all__ = [
+    "Choice",
+    "Column",
+    "Date",
+    "Integer",
+    "Layout",
+    "Number",
+    "Text",
+    "Week",
+    "read_table",
+    "write_table",
+]
 
 Others = Literal["refuse", "ignore", "text"]
 
@@ -42,6 +54,7 @@ def read_table(
     others: Others = "refuse",
     unique: Sequence[str] = (),
     encoding: str = "utf-8",
+    layout: Layout = PLAIN,
 ) -> pd.DataFrame:
     """Read `columns` from a CSV, TSV or xlsx file, or raise InputError. The index is the file's row number.
 
@@ -51,7 +64,7 @@ def read_table(
     if others not in (known := get_args(Others)):
         raise ValueError(f"others={others!r} is not known. {suggest(others, known)}")
     path = Path(path)
-    cells = read_cells(path, columns, encoding)
+    cells = read_cells(path, columns, encoding, layout)
     places = _place_columns(path, cells, columns, optional, others)
     _refuse_second_header(path, cells)
     numeric = [cells.body[place] for name, place in places.items() if isinstance(columns.get(name), Number)]
@@ -74,11 +87,11 @@ def read_table(
                 f"{value} {error.reason}"
             ) from None
     table = pd.DataFrame(values, index=cells.body.index)
-    _refuse_repeats(path, table, [name for name in unique if name in table or name not in optional])
+    refuse_repeats(path, table, [name for name in unique if name in table or name not in optional])
     return table
 
 
-def write_table(frame: pd.DataFrame, path: str | Path, *, append: bool = False) -> None:
+def write_table(frame: pd.DataFrame, path: str | Path | TextIO, *, append: bool = False) -> None:
     """Write UTF-8 CSV with no index. Text that a spreadsheet would run gets an apostrophe before it."""
     safe = frame.copy(deep=False)
     for place, (_, column) in enumerate(frame.items()):
@@ -172,7 +185,7 @@ def _parse(column: pd.Series, kind: Column, notation: Notation) -> Any:
         )
     counts = zip(texts, np.bincount(codes).tolist(), missing, strict=True)
     values = kind.parse(Counter({text: count for text, count, absent in counts if not absent}), notation)
-    if isinstance(kind, Text):
+    if isinstance(kind, Text) and not kind.totals:
         for text in (texts[codes[0]], texts[codes[-1]]):
             if _TOTAL.fullmatch(text) and (column == text).sum() == 1 < len(column):
                 raise CellError(text, "looks like a row of totals, which would count twice. Remove the row.")
@@ -186,12 +199,12 @@ def _labels(column: pd.Series) -> pd.Categorical:
     return column.array.set_categories(sorted(text for text in categories[used].tolist() if text))
 
 
-def _refuse_repeats(path: Path, table: pd.DataFrame, key: list[str]) -> None:
+def refuse_repeats(path: Path, table: pd.DataFrame, key: list[str]) -> None:
     if key and (repeated := table.duplicated(key)).any():
-        row = repeated.idxmax()
+        at = int(repeated.argmax())
         groups = table.groupby(key, dropna=False, observed=True).ngroup()
-        shown = ", ".join(f"{name} {str(table.at[row, name]).removesuffix(' 00:00:00')}" for name in key)
+        shown = ", ".join(f"{name} {str(table[name].iloc[at]).removesuffix(' 00:00:00')}" for name in key)
         raise InputError(
-            f"{path}, rows {(groups == groups[row]).idxmax()} and {row}: both have {shown}. "
+            f"{path}, rows {(groups == groups.iloc[at]).idxmax()} and {table.index[at]}: both have {shown}. "
             "Remove one, or correct it."
         )

@@ -128,13 +128,13 @@ def test_only_observed_cells_are_compared(tmp_path, town, text):
     ("text", "message"),
     [
         ("week,age_group,virus,cases\n1,0-2,RV,1\n1,0-2,rv,2", "rows 2 and 3"),
-        ("week,age_group,virus,cases\n1,0-4,RV,1", "row 2, column 'age_group'"),
+        ("week,age_group,virus,cases\n1,kids,RV,1", "row 2, column 'age_group'"),
         ("week,age_group,virus,cases\n1,0-2,Rhino,1", "row 2, column 'virus'"),
         ("week,age_group,virus,cases\n1,0-2,RV,-1", "too small"),
         ("week,age_group,virus,cases\n1,0-2,RV,0", "nothing to fit"),
         ("week,age_group,virus,cases\n7,0-2,RV,1", "Set `days` to 49"),
         ("age_group,virus,cases\n0-2,RV,1\n0-2,RV,2", "no column 'week' or 'week_start'"),
-        ("week_start,age_group,virus,cases\n2022-10-04,0-2,RV,1", "row 2: no week of the run starts on"),
+        ("week_start,age_group,virus,cases\n2022-10-03,0,RV,1\n2022-10-04,0,RV,1", "row 3: its week starts"),
         ("week,week_start,age_group,virus,cases\n40,2022-10-03,0-2,RV,1", "in week 1 of the run, not 40"),
     ],
 )

@@ -1,0 +1,200 @@
+"""From sources' rows to cells that the model can be compared with, none of which holds another."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from calibration.sources import Records
+from respvirus.ages import AGES, age_range
+from respvirus.data import ALL
+from respvirus.data.formats import RATE_PER
+from respvirus.definitions import blaming, spelled
+from respvirus.io import InputError
+from respvirus.scenario import Scenario
+from respvirus.viruses import BUILT_IN
+
+UNMODELLED = ("SARS-CoV-2", "hMPV")  # that the shipped formats name
+
+
+@dataclass(frozen=True)
+class Cell:
+    day: int  # of the run, from 0, on which its week starts
+    age_group: str
+    virus: str
+    measure: str  # cases, tests or positives
+    value: float
+    ages: frozenset[int]
+    viruses: frozenset[str]
+    place: str  # its source and row
+    tests: float = 0
+
+
+class Cells:
+    """`kept` are cases among the city's people, and positives with their tests. `notes` tell what is not."""
+
+    def __init__(
+        self, records: Sequence[Records], pools: Mapping[str, Sequence[str]], scenario: Scenario
+    ) -> None:
+        self._scenario, self._left_out = scenario, Counter[str]()
+        own = [virus.name for virus in scenario.viruses]
+        self._known = list({name.casefold(): name for name in [*UNMODELLED, *BUILT_IN, *own]}.values())
+        with blaming("pools"):
+            self._pools = {
+                pool.casefold(): frozenset(spelled(name, self._known, "virus") for name in names)
+                for pool, names in pools.items()
+            }
+        groups: dict[tuple[str, int], list[Cell]] = defaultdict(list)
+        for cell in (cell for source in records for cell in self._cells(source)):
+            groups[cell.measure, cell.day].append(cell)
+        _refuse_overlapping_weeks(groups)
+        absent: set[str] = set()
+        self.kept: list[Cell] = []
+        for (measure, day), cells in groups.items():
+            _refuse_repeats(cells)
+            if measure == "tests":
+                continue
+            absent |= {name for cell in cells if cell.virus != ALL for name in cell.viruses - set(own)}
+            cells = [cell for cell in cells if cell.viruses & set(own)]
+            if measure == "positives":
+                cells = list(self._with_tests(cells, groups.get(("tests", day), [])))
+            self.kept += _disjoint([replace(cell, viruses=cell.viruses & set(own)) for cell in cells])
+        measures = {measure for measure, _ in groups}
+        for has, lacks in ("positives", "tests"), ("tests", "positives"):
+            if has in measures and lacks not in measures:
+                raise InputError(
+                    f"observed: there are {has}, but no {lacks}. Add their file as another source."
+                )
+        self.notes = f", without {', '.join(sorted(absent))}, which the scenario lacks" * bool(absent)
+        self.notes += "".join(f"; {n:,} {why} are left out" for why, n in self._left_out.items() if n)
+
+    def _cells(self, source: Records) -> Iterator[Cell]:
+        scenario, table = self._scenario, source.table.assign(day=_days(source, self._scenario))
+        inside = table["day"].between(0, scenario.days - 7)
+        if len(table) and not inside.any():
+            raise InputError(
+                f"{source.name} has no week within the run, {scenario.city.start} to "
+                f"{scenario.date(scenario.days - 1)}: its weeks start from "
+                f"{table['week_start'].min():%Y-%m-%d} to {table['week_start'].max():%Y-%m-%d}. "
+                "Change the city's `start`, or `days`."
+            )
+        self._left_out["values outside the run"] += int((~inside).sum())
+        table = table[inside]
+        if "panel" in table:  # more providers see more cases, so counts are brought to the mean panel
+            known = table["panel"] > 0
+            self._left_out["values with no panel"] += int((~known).sum())
+            table = table[known]
+            table = table.assign(value=table["value"] * table["panel"].mean() / table["panel"])
+        people = scenario.city.people_by_age().sum(axis=0)
+        bands = {
+            label: range(AGES) if label == ALL else age_range(label) for label in set(table["age_group"])
+        }
+        ages, viruses = {label: frozenset(band) for label, band in bands.items()}, {}
+        for row, label in table["virus"].drop_duplicates().items():
+            with blaming(f"{source.name}, row {row}, column 'virus'"):
+                viruses[label] = self._viruses(label, strict=source.tidy)
+        for row, day, group, label, measure, value in table[
+            ["day", "age_group", "virus", "measure", "value"]
+        ].itertuples():
+            if measure == "rate":
+                measure, value = "cases", value * people[bands[group]].sum() / RATE_PER
+            name = next(iter(viruses[label])) if len(viruses[label]) == 1 else label
+            yield Cell(
+                day, group, name, measure, value, ages[group], viruses[label], f"{source.name}, row {row}"
+            )
+
+    def _viruses(self, label: str, *, strict: bool) -> frozenset[str]:
+        names = {name.casefold(): name for name in self._known}
+        if label == ALL:
+            return frozenset([*self._known, ALL])
+        if label.casefold() in names:
+            return frozenset([names[label.casefold()]])
+        if label.casefold() in self._pools:
+            return self._pools[label.casefold()]
+        if "+" in label.strip("+"):
+            return frozenset(spelled(part, self._known, "virus") for part in label.split("+"))
+        return frozenset([spelled(label, [*self._known, *self._pools, ALL], "virus") if strict else label])
+
+    def _with_tests(self, positives: list[Cell], tests: list[Cell]) -> Iterator[Cell]:
+        """A virus with no tests of its own has those of the smallest pool that holds it."""
+        for cell in positives:
+            fitting = [other for other in tests if other.ages == cell.ages and other.viruses >= cell.viruses]
+            count = min(fitting, key=lambda other: len(other.viruses)).value if fitting else 0
+            if not count:
+                self._left_out["counts of positives with no tests"] += 1
+            elif cell.value > count:
+                self._left_out["counts of positives that exceed their tests"] += 1
+            else:
+                yield replace(cell, tests=count)
+
+
+def _days(source: Records, scenario: Scenario) -> pd.Series:
+    table, start = source.table, scenario.city.start
+    if "week_start" not in table:
+        if 7 * (last := table["week"].max()) > scenario.days:
+            raise InputError(
+                f"{source.name} goes on to week {last}, past the scenario's {scenario.days} days. "
+                f"Set `days` to {7 * last} or more, or remove the later rows."
+            )
+        return 7 * (table["week"] - 1)
+    days = (table["week_start"] - pd.Timestamp(start)).dt.days
+    weeks = days // 7 + 1
+    for row in table.index[table.get("week", weeks) != weeks][:1]:
+        raise InputError(
+            f"{source.name}, row {row}: week_start is in week {weeks[row]} of the run, "
+            f"not {table.at[row, 'week']}. Keep only one of the two columns."
+        )
+    return days
+
+
+def _refuse_overlapping_weeks(groups: Mapping[tuple[str, int], list[Cell]]) -> None:
+    first: dict[bool, Cell] = {}
+    for cell, *_ in groups.values():
+        if (cell.day - (other := first.setdefault(cell.measure == "cases", cell)).day) % 7:
+            raise InputError(
+                f"{cell.place}: its week starts on another day of the week than that of {other.place}, "
+                "so days would count twice. Correct the date, or keep one system of weeks."
+            )
+
+
+def _refuse_repeats(cells: list[Cell]) -> None:
+    seen: dict[tuple[frozenset[int], frozenset[str]], Cell] = {}
+    for cell in cells:
+        if (other := seen.setdefault((cell.ages, cell.viruses), cell)) is not cell:
+            raise InputError(
+                f"{other.place} and {cell.place} both give one week's {cell.measure} of {cell.virus} "
+                f"at ages {cell.age_group}. Keep one."
+            )
+
+
+def _disjoint(cells: list[Cell]) -> list[Cell]:
+    """Of one week and measure. Parts come first; of a total, only what its parts leave is kept."""
+    kept: list[Cell] = []
+    for cell in sorted(cells, key=lambda cell: (len(cell.ages), len(cell.viruses))):
+        parts = [part for part in kept if part.viruses & cell.viruses and part.ages & cell.ages]
+        if not parts:
+            kept.append(cell)
+        elif all(p.ages <= cell.ages and p.viruses <= cell.viruses and p.tests == cell.tests for p in parts):
+            rest = set(product(cell.ages, cell.viruses)).difference(
+                *(product(p.ages, p.viruses) for p in parts)
+            )
+            ages, viruses = frozenset(age for age, _ in rest), frozenset(virus for _, virus in rest)
+            known = sum(part.value for part in parts)
+            if rest and len(rest) == len(ages) * len(viruses):
+                group = cell.age_group if ages == cell.ages else _age_label(ages)
+                virus = cell.virus if viruses == cell.viruses else "+".join(sorted(viruses))
+                value = max(cell.value - known, 0)
+                kept.append(
+                    replace(cell, age_group=group, virus=virus, value=value, ages=ages, viruses=viruses)
+                )
+            elif not rest and cell.tests and 0 < known < cell.value:  # untyped positives are shared out
+                kept = [replace(c, value=c.value * cell.value / known) if c in parts else c for c in kept]
+    return kept
+
+
+def _age_label(ages: frozenset[int]) -> str:
+    edges = np.flatnonzero(np.diff([False, *(age in ages for age in range(AGES)), False])).reshape(-1, 2)
+    return ", ".join(f"{a}+" if b == AGES else f"{a}-{b - 1}" if b > a + 1 else str(a) for a, b in edges)

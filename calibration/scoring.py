@@ -1,0 +1,37 @@
+"""A scenario beside observations, with nothing searched for."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibration.observations import Observations
+from calibration.sources import Source
+from respvirus.io import InputError
+from respvirus.model import CityModel
+from respvirus.scenario import Scenario
+
+
+def score(
+    scenario: Scenario | str | Path | None = None,
+    *,
+    observed: Source,
+    held_out_from: dt.date | str | None = None,
+    **changes: Any,
+) -> pd.DataFrame:
+    """A row for each observed cell, with the mean of the scenario's replicates beside it.
+
+    Weeks that start on or after `held_out_from` are marked, and take no part in the share of other causes.
+    """
+    observations = Observations.load(observed, Scenario.of(scenario, **changes))
+    scenario, table = observations.scenario, observations.cells()
+    held_out = (table["week_start"] >= pd.Timestamp(held_out_from or pd.Timestamp.max)).to_numpy()
+    if observations.tests.any() and not observations.tests[~held_out].any():
+        raise InputError(
+            "held_out_from: no tests come before it, to fit the share of other causes. Move it on."
+        )
+    cases = [observations.simulate(CityModel(scenario, replicate=r + 1)) for r in range(scenario.replicates)]
+    simulated = observations.counterparts(np.array(cases) * scenario.reporting_by_stratum, ~held_out)
+    return table.assign(simulated=simulated.mean(axis=0), held_out=held_out)

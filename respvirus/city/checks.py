@@ -1,0 +1,61 @@
+"""Whether a city's calendar and weather can serve a run, and where its inputs came from."""
+
+import datetime as dt
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from respvirus.city.definition import City
+from respvirus.city.tables import WEEKS
+from respvirus.definitions import blaming
+
+if TYPE_CHECKING:
+    from respvirus.viruses import Virus
+
+FAINT = 0.05  # a weather factor under which no virus spreads
+
+
+def check_days(city: City, viruses: Sequence["Virus"], days: int) -> None:
+    needed = max(days, 7 * WEEKS * (city.previous_season == "warm-up"))
+    dates = [city.start + dt.timedelta(day) for day in range(needed)]
+    with blaming("temperature"):
+        degrees = [city.temperature.on(date) for date in dates[:days]]
+    with blaming(
+        "temperature", "the warm-up needs a year of it from `start`, or else give `previous_season`"
+    ):
+        for date in dates[days:]:
+            city.temperature.on(date)
+    for date in {date.year: date for date in dates}.values():  # a country's holidays may be unknown
+        city.check_calendar(date)
+    scaled = [city.scaled_temperature(value) for value in degrees[: 4 * 366]]
+    for virus in viruses:
+        with blaming(virus.name, "weather_factor()"):
+            silent = sum(virus.weather_factor(t) <= FAINT * (t > 1) for t in scaled)
+        if 2 * silent > len(scaled):
+            low, high = math.floor(min(degrees)), math.ceil(max(degrees))
+            raise ValueError(
+                f"temperature: the weather would silence {virus.name} on {silent} of {len(scaled)} days. "
+                f"Give the city its own range, such as temperature_scale = {{ zero = {low}, "
+                f"span = {max(high - low, 10)} }}, or bring the virus's `temperature` parameter nearer to 0; "
+                "then calibrate."
+            )
+
+
+def origins(city: City) -> list[str]:
+    """Sentences on what it borrowed, and on how it starts."""
+    by_source: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for key, source in city.borrowed.items():
+        setting, _, part = key.removeprefix("settings.").rpartition(".")
+        by_source[source][setting].append(part)
+    sentences = [
+        f"Borrowed from {source}: "
+        + "; ".join(f"{name}'s " * bool(name) + ", ".join(parts) for name, parts in keys.items())
+        + "."
+        for source, keys in by_source.items()
+    ]
+    if city.previous_season == "warm-up":
+        sentences.append(
+            "No last season is given, so a simulated warm-up year sets the first day's immunity."
+        )
+    return sentences

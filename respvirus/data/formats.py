@@ -1,0 +1,116 @@
+"""What a format may say about an agency's layout."""
+
+import re
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from respvirus.definitions import Count, Definition, Positive, blaming, read_toml, respelled, spelled
+
+MEASURES = ("cases", "rate", "tests", "positives")
+RATE_PER = 100_000
+WEEK_ROLES = ("week", "week_start", "week_end")
+SHIPPED = {
+    file.name.removesuffix(".toml"): file
+    for file in sorted((resources.files(__package__) / "shipped").iterdir(), key=str)
+}
+
+type Kind = Literal["surveillance", "temperature", "age_sex"]
+_ROLES = {  # those needed, and those allowed besides
+    "surveillance": ((), (*WEEK_ROLES, "year", "region", "age_group", "virus", "panel")),
+    "temperature": (("date", "temperature"), ("region",)),
+    "age_sex": (("age", "male", "female"), ("region", "date")),
+}
+
+
+def _texts(value: Any) -> Any:
+    return [str(entry) for entry in value] if isinstance(value, list | tuple) else [str(value)]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts), Field(min_length=1)]  # one, or a list
+
+
+class Series(Definition):
+    """One kind of number in the file."""
+
+    column: Texts  # several are added up
+    measure: str
+    virus: str | None = None
+    age_group: str | None = None
+    per: Positive | None = None  # people, of a rate
+    where: dict[str, Texts] = {}
+    file: re.Pattern[str] | None = None  # where only the file's name tells what it holds
+    optional: bool = False  # the file may lack its columns
+    not_for: dict[str, str] = {}  # regions where it means something else, and what
+
+    @field_validator("measure")
+    @classmethod
+    def _known(cls, measure: str) -> str:
+        return spelled(measure, MEASURES, "measure")
+
+    @model_validator(mode="after")
+    def _unit(self) -> Self:
+        if (self.measure == "rate") != bool(self.per):
+            raise ValueError("a rate, and only a rate, needs `per`, such as per = 100000.")
+        return self
+
+
+class Format(Definition):
+    description: str = ""
+    kind: Kind = "surveillance"
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    header_rows: Annotated[Count, Field(le=5)] = 1
+    footer: str | None = None
+    missing: Annotated[tuple[str, ...], BeforeValidator(_texts)] = ()
+    weeks: Annotated[Literal["iso", "mmwr"], BeforeValidator(lambda name: str(name).lower())] | None = None
+    columns: dict[str, Texts]  # by role; of several, the first with a value
+    where: dict[str, Texts] = {}
+    prefer: dict[str, Texts] = {}  # of a column's values, the first that the region has
+    labels: dict[str, str] = {}  # of ages and viruses; {} stands for a number
+    series: tuple[Series, ...] = ()
+
+    @classmethod
+    def load(cls, source: str | Path, folder: Path = Path()) -> "Format":
+        """A shipped one by its name, or a TOML file."""
+        if Path(source).suffix.lower() == ".toml":
+            path = folder / Path(source).expanduser()
+        else:
+            path = Path(str(SHIPPED[spelled(str(source), SHIPPED, "format")]))
+        values = read_toml(path)
+        with blaming(path):
+            return cls.model_validate(values)
+
+    @field_validator("columns")
+    @classmethod
+    def _roles(cls, columns: Mapping[str, Any], info: Any) -> Any:
+        needed, others = _ROLES[info.data.get("kind", "surveillance")]
+        columns = respelled(columns, [*needed, *others], "key")
+        for role in needed:
+            if role not in columns:
+                raise ValueError(f"{role} is missing. Name its column.")
+        return columns
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.kind == "surveillance") != bool(self.series):
+            raise ValueError("a format for surveillance, and no other, needs a [[series]].")
+        if self.series and sum(role in self.columns for role in WEEK_ROLES) != 1:
+            raise ValueError(f"columns: give one of {', '.join(WEEK_ROLES)}.")
+        if ("week" in self.columns) != bool(self.weeks):
+            raise ValueError('numbered weeks, and only those, need weeks = "iso" or weeks = "mmwr".')
+        if "year" in self.columns and "week" not in self.columns:
+            raise ValueError("columns: `year` goes with `week`. Remove it.")
+        return self
+
+    def relabelled(self, text: str) -> str:
+        for theirs, ours in self.labels.items():
+            pattern = re.escape("".join(theirs.split())).replace(r"\{\}", r"(\d+)")
+            if found := re.fullmatch(pattern, "".join(text.split()), re.IGNORECASE):
+                for number in found.groups():
+                    ours = ours.replace("{}", number, 1)
+                return ours
+        return text
