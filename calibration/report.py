@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from calibration.losses import nmae
 from calibration.results import Calibration
 from respvirus.data import ALL
-from respvirus.figures import grid
+from respvirus.figures import date_ticks, grid
 from respvirus.io import plots
 from respvirus.io.report import Report
 from respvirus.report import add_inputs
@@ -145,9 +144,7 @@ def _draw(panel: Axes, rows: pd.DataFrame, colour: str, *, ticks: int) -> None:
         middles, weeks["observed"], "o", color=_INK, alpha=0.7, markersize=ticks / 6 + 1.8, label="Observed"
     )
     panel.set_ylim(0, None)
-    locator = AutoDateLocator(minticks=2, maxticks=ticks + 1)
-    panel.xaxis.set_major_locator(locator)
-    panel.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    date_ticks(panel, ticks)
 
 
 def _search(trials: pd.DataFrame, title: str) -> Figure:

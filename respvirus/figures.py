@@ -141,6 +141,10 @@ def _finish(panel: Axes, results: Results, *, ticks: int) -> None:
 def date_axis(panel: Axes, results: Results, *, ticks: int) -> None:
     start = date2num(results.scenario.city.start)
     panel.set(xlim=(start, start + results.days))
+    date_ticks(panel, ticks)
+
+
+def date_ticks(panel: Axes, ticks: int) -> None:
     locator = AutoDateLocator(minticks=2, maxticks=ticks + 1)
     panel.xaxis.set_major_locator(locator)
     panel.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
