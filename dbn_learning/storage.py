@@ -45,13 +45,13 @@ def write_model(path: Path, variables: Sequence[Variable], networks: Sequence[Ne
 def read_model(path: Path) -> tuple[tuple[Variable, ...], tuple[Network, ...], Step]:
     try:
         record = json.loads(path.read_bytes())
-    except ValueError:
-        record = None
+    except ValueError as error:
+        raise InputError(f"{path} is not a saved network, since it is not JSON: {error}.") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved network, such as the model.json that `dbn learn` writes.")
     if record.get("format_version") != VERSION:
         raise InputError(
-            f"{path} has format version {record.get('format_version')}, and this release reads version "
+            f"{path} has format version {record.get('format_version')!r}, and this release reads version "
             f"{VERSION}. Upgrade respvirus."
         )
     try:
@@ -80,7 +80,7 @@ def _read_version_1(record: dict[str, Any]) -> tuple[tuple[Variable, ...], tuple
         networks.append([_node(by_name[name], variables, places, lags) for name in places])
         parents_first(networks[-1])
     step = Step(float(record["step"]["size"]), record["step"]["unit"])
-    _require(step.size > 0 and step.unit in ("number", "day", "month"), "its step is not valid")
+    _require(0 < step.size < np.inf and step.unit in ("number", "day", "month"), "its step is not valid")
     return variables, tuple(networks), step
 
 

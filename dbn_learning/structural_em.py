@@ -132,11 +132,8 @@ class _StructuralEM:
         """
         k, parent, child = arc
         others = toggled(graphs[k].parents[child], parent)
-        columns, weight, seen = (
-            windows[k].columns[[child, parent, *others]],
-            windows[k].weight,
-            self.seen[k][child],
-        )
+        columns, weight = windows[k].columns[[child, parent, *others]], windows[k].weight
+        seen = self.seen[k][child]
         if where_seen:
             if not seen.any():
                 return 0

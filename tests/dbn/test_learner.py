@@ -229,3 +229,12 @@ def test_testing_only_in_mild_weeks_makes_no_arc_from_the_weather(simulate, true
     assert (
         arcs_of(DBNLearner().fit(data.assign(rsv=data["rsv"].mask(data["weather"] == "cold")))) == true_arcs
     )
+
+
+def test_blank_first_rows_leave_the_initial_network_to_the_prior(simulate, true_arcs, arcs_of):
+    data = simulate(1, 1500).astype({"visits": float, "noise": float})
+    data.loc[0, "weather":] = data.loc[::9, "flu"] = None
+    learner = DBNLearner(bootstrap=1).fit(data)
+    assert learner.networks_["observations"].tolist() == [0, 1498]
+    assert arcs_of(learner) >= true_arcs
+    assert learner.model_.networks[0][1].table == pytest.approx([1 / 3] * 3, abs=0.05)

@@ -81,7 +81,9 @@ def test_saving_loses_nothing(model, learned, data, tmp_path):
     ("old", "new", "message"),
     [
         ('"format_version": 1', '"format_version": 2', "version 2.*Upgrade"),
-        ("{", "", "not a saved network"),
+        ("{", "", "not JSON"),
+        ("respvirus-dbn", "other", "not a saved network"),
+        ("7.0", "Infinity", "step is not valid"),
         ("[0.8, 0.2]", "[0.8, 0.3]", "'flu' does not sum to 1"),
         ("[0.8, 0.2]", "[1.0]", "numbers of 'flu' do not fit"),
         ('"lag": 2', '"lag": 3', "parents of 'flu'"),
