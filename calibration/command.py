@@ -68,7 +68,7 @@ def run(arguments: Namespace) -> None:
     given |= options.scenario_changes(arguments)
     if choices := options.source_choices(arguments):
         if arguments.observed.lower() == "moscow" or arguments.observed.lower().endswith(".toml"):
-            raise InputError("--format, --region and --where describe one table. Name it in --observed.")
+            raise InputError(f"--{next(iter(choices))} describes one table. Name that in --observed.")
         given["observed"] = {"file": arguments.observed, **choices}
     try:
         result = calibrate(arguments.scenario, out=folder, options=dict(arguments.option), **given)

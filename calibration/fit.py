@@ -151,7 +151,9 @@ def _describe(epidemic: Epidemic) -> dict[str, Any]:
 
 def _code(scenario: Scenario) -> dict[str, str]:
     """Digests of the model, and of the user's own classes."""
-    model = source_digest("model.py", "agents/*.py", "fast/*.py", "population/*.py", "viruses/*.py")
+    model = source_digest(
+        "model.py", "warm_up.py", "agents/*.py", "fast/*.py", "population/*.py", "viruses/*.py"
+    )
     digests = {"respvirus": f"{version('respvirus')} {model}"}
     kinds = [*scenario.classes, *map(type, (*scenario.viruses, *scenario.interventions))]
     for kind in (parent for child in kinds for parent in child.__mro__):

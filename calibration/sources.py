@@ -71,10 +71,7 @@ def _file(file: _File, city: City) -> Records:
         if not (counts := table["measure"] == "cases").any():
             raise InputError(f"{file.file}: `people` scales counts of cases, and it has none. Leave it out.")
         table.loc[counts, "value"] *= city.people / file.people
-    about = [
-        *filter(None, [file.region]),
-        *(note.split(" is ")[-1].split(".")[0] for note in table.attrs["notes"]),
-    ]
+    about = list(filter(None, [file.region, *table.attrs["notes"]]))
     return Records(
         str(file.file), file.file.name + f" ({', '.join(about)})" * bool(about), table, not file.format
     )

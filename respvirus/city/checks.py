@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from respvirus.city.definition import City
+from respvirus.city.places import is_set
 from respvirus.city.tables import WEEKS
 from respvirus.definitions import blaming
 
@@ -44,16 +45,17 @@ def check_days(city: City, viruses: Sequence["Virus"], days: int) -> None:
 
 def origins(city: City) -> list[str]:
     """Sentences on what it borrowed, and on how it starts."""
-    by_source: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key, source in city.borrowed.items():
-        setting, _, part = key.removeprefix("settings.").rpartition(".")
-        by_source[source][setting].append(part)
-    sentences = [
-        f"Borrowed from {source}: "
-        + "; ".join(f"{name}'s " * bool(name) + ", ".join(parts) for name, parts in keys.items())
-        + "."
-        for source, keys in by_source.items()
-    ]
+    by_source: dict[str, list[str]] = defaultdict(list)
+    borrowed = city.borrowed
+    for name, setting in city.settings.items():  # one that is mostly borrowed is named once
+        keys = {key: f"settings.{name}.{key}" for key, value in setting if is_set(value)}
+        if source := borrowed.get(keys["hours"]):
+            own = [key for key, path in keys.items() if borrowed.get(path) != source]
+            by_source[source].append(f"settings.{name}" + f" (except {' and '.join(own)})" * bool(own))
+            borrowed = {p: s for p, s in borrowed.items() if s != source or p not in keys.values()}
+    for key, source in reversed(borrowed.items()):
+        by_source[source].insert(0, key)
+    sentences = [f"Borrowed from {source}: {', '.join(keys)}." for source, keys in by_source.items()]
     if city.previous_season == "warm-up":
         sentences.append(
             "No last season is given, so a simulated warm-up year sets the first day's immunity."

@@ -65,12 +65,16 @@ def borrowed_from(base: "City", city: "City") -> dict[str, str]:
     return {key: base.name for key, value in _parts(city).items() if value == theirs.get(key)}
 
 
+def is_set(value: Any) -> bool:
+    return value not in (None, (), 0)
+
+
 def _parts(city: "City") -> dict[str, Any]:
     """All that can be borrowed, by its key."""
     own = ("name", "population_seed", "observed", "previous_season", "settings")
     parts = {key: value for key, value in city if key not in own}
     for name, setting in city.settings.items():
-        parts |= {f"settings.{name}.{key}": value for key, value in setting if value not in (None, (), 0)}
+        parts |= {f"settings.{name}.{key}": value for key, value in setting if is_set(value)}
     return parts
 
 

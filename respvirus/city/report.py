@@ -1,6 +1,7 @@
 """A city's check: its synthetic population drawn beside its inputs."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from respvirus.resources import check_memory
 from respvirus.scenario import Scenario
 
 SAMPLE = 500_000
-_INPUT = {"color": INK, "linewidth": 1.1, "label": "Input"}
+_INPUT: dict[str, Any] = {"color": INK, "linewidth": 1.1, "label": "Input"}
 
 
 def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: bool) -> list[str]:
@@ -79,7 +80,7 @@ def _ages(city: City, people: Population) -> Figure:
     counts, oldest = city.age_sex.counts(), int(people.age.max()) + 2
     for male, (side, name) in enumerate(((1, "Women"), (-1, "Men"))):
         built = 100 * np.bincount(people.age[people.male == male], minlength=AGES) / len(people)
-        shape = {"edges": np.arange(AGES + 1), "orientation": "horizontal"}
+        shape: dict[str, Any] = {"edges": np.arange(AGES + 1), "orientation": "horizontal"}
         pyramid.stairs(
             side * built, **shape, fill=True, color=plots.colour(5 * (1 - male)), alpha=0.75, label=name
         )

@@ -156,7 +156,7 @@ class Pyramid(Table):
         counts = np.zeros((2, AGES))
         for label, male, female in zip(self.age, self.male, self.female, strict=True):
             ages = age_range(label)
-            weights = np.ones(len(ages))
+            weights: np.ndarray = np.ones(len(ages))
             if label.endswith("+"):
                 ages = ages[: max(90 - ages[0], 5)]
                 weights = np.arange(len(ages), 0, -1) if len(ages) > 5 else weights[:5]

@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
         with blaming():
             source = Source.model_validate({"file": arguments.file} | options.source_choices(arguments))
         table = source.read()
-        for note in table.attrs["notes"]:
+        for note in table.attrs["notes"].values():
             print(note, file=sys.stderr)
         numbers = {name: table[name].map("{:.15g}".format) for name in table.select_dtypes("number")}
         write_table(table.assign(**numbers).drop(columns="panel", errors="ignore"), sys.stdout)

@@ -73,6 +73,8 @@ def add_source(parser: ArgumentParser) -> None:
     add("--format", metavar="F", help="one of `respvirus data formats`, or a TOML file (default: tidy)")
     add("--region", metavar="R", help="as the file names it")
     add("--where", action="append", metavar="COLUMN=VALUE", help="keep only such rows")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the one that fits best)")
+    add("--encoding", metavar="NAME", help="such as latin-1 (default: the format's, or UTF-8)")
 
 
 def source_choices(arguments: Namespace) -> dict[str, Any]:
@@ -82,7 +84,8 @@ def source_choices(arguments: Namespace) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--where: '{condition}' is not COLUMN=VALUE. Write it so.")
         where.setdefault(column, []).append(value)
-    choices = {"format": arguments.format, "region": arguments.region, "where": where}
+    choices = {key: getattr(arguments, key) for key in ("format", "region", "sheet", "encoding")}
+    choices["where"] = where
     return {key: value for key, value in choices.items() if value}
 
 

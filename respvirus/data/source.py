@@ -49,13 +49,13 @@ class Source(Definition):
         return Format.load(value, Path(info.context or "")) if isinstance(value, str | Path) else value
 
     def read(self, kind: Kind | None = None) -> pd.DataFrame:
-        """Its index is the file's row, and `attrs["notes"]` tells of choices that the format made.
+        """Its index is the file's row, and `attrs["notes"]` explains each value that the format preferred.
 
         Surveillance has `week_start` (or a tidy file's `week`), `age_group`, `virus`, `measure` and `value`.
         """
         if self.format is None:
             table = self._tidy()
-            table.attrs["notes"] = []
+            table.attrs["notes"] = {}
             return table
         if kind not in (None, self.format.kind):
             raise InputError(f"{self.file}: its format is for {self.format.kind}. Name one for {kind}.")
@@ -96,7 +96,7 @@ class Source(Definition):
 
 class _Reading:
     def __init__(self, source: Source, form: Format) -> None:
-        self.source, self.form, self.path, self.notes = source, form, source.file, list[str]()
+        self.source, self.form, self.path, self.notes = source, form, source.file, dict[str, str]()
         self.series = [s for s in form.series if not s.file or s.file.search(self.path.name.lower())]
         if form.series and not self.series:
             names = ", ".join(s.file.pattern for s in form.series if s.file)
@@ -169,7 +169,7 @@ class _Reading:
             if self._name(name) not in own and (found := [v for v in values if self._has(column, [v]).any()]):
                 self.rows = self.rows[~self._has(column, found[1:])]
                 others = "".join(f" For {other}, set where {name}={other}." for other in found[1:])
-                self.notes.append(f"{self.path.name}: {name} is {found[0]}.{others}")
+                self.notes[found[0]] = f"{self.path.name}: {name} is {found[0]}.{others}"
 
     def _labels(self, role: str, check: Callable[[str], str]) -> pd.Series:
         return _each(self.path, self._role(role), lambda text: check(self.form.relabelled(text)))

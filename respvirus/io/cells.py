@@ -213,7 +213,7 @@ def _stacked(rows: list[list[str]]) -> list[str]:
     *upper, last = rows
     for row in reversed(upper):
         cells = row + [""] * len(last)
-        spans = accumulate(cells, lambda left, cell: cell or left)
+        spans: Iterator[str] = accumulate(cells, lambda left, cell: cell or left)
         last = [
             f"{span} {low}".strip() if low else top
             for top, span, low in zip(cells, spans, last, strict=False)

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatterMathtext, MaxNLocator, NullFormatter, ScalarFormatter
 
 # Okabe and Ito's palette without its yellow, which is faint on white, then Paul Tol's.
@@ -30,7 +31,7 @@ _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.labelcolor": _MUTED,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),  # Under Solara, text here is not parsed.
+    "axes.prop_cycle": cycler(color=COLOURS),  # Under Solara, text here is not parsed.
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,

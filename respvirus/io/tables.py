@@ -199,8 +199,8 @@ def _labels(column: pd.Series) -> pd.Categorical:
     return column.array.set_categories(sorted(text for text in categories[used].tolist() if text))
 
 
-def refuse_repeats(path: Path, table: pd.DataFrame, key: list[str]) -> None:
-    if key and (repeated := table.duplicated(key)).any():
+def refuse_repeats(path: Path, table: pd.DataFrame, names: Sequence[str]) -> None:
+    if (key := list(names)) and (repeated := table.duplicated(key)).any():
         at = int(repeated.argmax())
         groups = table.groupby(key, dropna=False, observed=True).ngroup()
         shown = ", ".join(f"{name} {str(table[name].iloc[at]).removesuffix(' 00:00:00')}" for name in key)

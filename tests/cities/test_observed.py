@@ -121,8 +121,10 @@ def test_canadas_laboratories_alone(shared):
 
 
 def test_a_fit_recovers_the_share_of_other_causes(town, tmp_path):
+    many = {"duration": 0.01, "importation": dict.fromkeys(PARAMETERS["importation"], 0.02)}  # little noise
+    town = town.replace(parameters=many)
     weekly = (
-        rv.run(town, seed=5, replicates=3, workers=1)
+        rv.run(town, seed=5)
         .weekly(by="virus")
         .pivot_table("reported", "week_start", "virus")
     )
@@ -143,7 +145,7 @@ def test_a_fit_recovers_the_share_of_other_causes(town, tmp_path):
         "out": tmp_path,
     }
     result = calibrate(town, **keys)
-    assert result.other_causes == pytest.approx(0.4, abs=0.12)
+    assert result.other_causes == pytest.approx(0.4, abs=0.06)
     fit = result.fit().assign(error=lambda fit: (fit["observed"] - fit["simulated"]).abs())
     sums = fit.groupby("measure")[["error", "observed"]].sum()
     assert result.nmae == pytest.approx((sums["error"] / sums["observed"]).mean())

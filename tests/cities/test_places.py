@@ -137,3 +137,11 @@ def test_init_writes_a_city_that_is_checked_and_keeps_names_as_text(tmp_path, mo
         cell for file in tmp_path.glob("b/*.csv") for cell in file.read_text().replace("\n", ",").split(",")
     }
     assert {"'=<b>", "'@x", "'=<img>"} <= cells and not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+def test_a_warmed_up_city_resumes_exactly(tmp_path):
+    keys = {"city": TOWN | {"age_sex": YOUNG}, "viruses": ["RV"], "days": 28}
+    whole = rv.run(**keys, save=tmp_path / "day.npz", save_on="2022-08-10")
+    resumed = rv.run(from_saved=tmp_path / "day.npz")
+    assert resumed.daily().equals(whole.daily())
+    assert resumed.scenario.city.borrowed["isolation"] == "Moscow"
