@@ -58,20 +58,19 @@ def overhead() -> None:
 
 
 def reference() -> None:
-    study = rv.compare(A, REFERENCE / "a_warming.toml", REFERENCE / "a_closure.toml", replicates=3)
-    cell = ["week", "age_group", "virus"]
-    for arm in study.arms[1:]:
-        table = pd.read_csv(REFERENCE / f"{arm.scenario.name}.expected.csv").set_index(cell)
-        table["ours"] = arm.weekly().astype(dict.fromkeys(cell[1:], str)).groupby(cell)["cases"].mean()
+    """Each of the authors' scenarios, as the mean of three runs, against their one."""
+    cell, totals = ["week", "age_group", "virus"], {}
+    for name in "a", "b", "a_warming", "a_closure":
+        table = pd.read_csv(REFERENCE / f"{name}.expected.csv").set_index(cell)
+        weekly = rv.run(REFERENCE / f"{name}.toml", replicates=3).weekly()
+        table["ours"] = weekly.astype(dict.fromkeys(cell[1:], str)).groupby(cell)["cases"].mean()
         gaps = {by: (t := table.groupby(by).sum())["ours"] / t["cases"] - 1 for by in cell[1:]}
-        error = (table["ours"] - table["cases"]).abs().sum() / table["cases"].sum()
+        error, totals[name] = (table["ours"] - table["cases"]).abs().sum() / table["cases"].sum(), table.sum()
         print(
-            f"{arm.scenario.name}: nMAE {error:.3f}, "
-            f"total {table['ours'].sum() / table['cases'].sum() - 1:+.1%}, "
+            f"{name}: nMAE {error:.3f}, total {totals[name]['ours'] / totals[name]['cases'] - 1:+.1%}, "
             + ", ".join(f"worst {by} {gap.abs().max():.1%}" for by, gap in gaps.items())
         )
-    cases = study.averted().query("measure == 'cases'").set_index("scenario")
-    print((cases["variant"] / cases["baseline"]).round(3).to_string())
+    print("Closure's share of a's cases:", (totals["a_closure"] / totals["a"]).round(3).to_dict())
 
 
 def closure() -> None:
