@@ -146,12 +146,18 @@ def _given(table: Mapping[str, Any], scenario: Scenario) -> dict[Name, tuple[flo
 
 
 def _reporting(scenario: Scenario) -> dict[Name, tuple[float, float]]:
-    """Below some factor, last season's cases would take more infections than there are people."""
-    least = 1.01 * scenario.last_season.max(axis=(0, 2)) * list(scenario.reporting.values())
-    return {
-        Name("reporting", group): (max(float(f"{factor:.3g}"), REPORTING[0]), REPORTING[1])
-        for group, factor in zip(scenario.reporting, least, strict=True)
-    }
+    """The usual range, widened where the scenario's own factor is near its ends or beyond."""
+    ranges = {}
+    for (group, factor), chances in zip(
+        scenario.reporting.items(), scenario.last_season.swapaxes(0, 1), strict=True
+    ):
+        # Below this, last season's cases would take more infections than there are people.
+        least = float(f"{1.01 * chances.max() * factor:.3g}")
+        ranges[Name("reporting", group)] = (
+            max(min(REPORTING[0], factor / 3), least),
+            max(REPORTING[1], 3 * factor),
+        )
+    return ranges
 
 
 def _start(

@@ -237,6 +237,13 @@ def test_a_cold_start_owes_nothing_to_the_default_parameters():
     assert set(values.reporting.values()) == {1}
 
 
+def test_reporting_ranges_hold_the_scenarios_factors_and_suit_last_season():
+    scenario = rv.Scenario(parameters={"reporting": {"0-2": 40.0, "15+": 0.03}})
+    free = FreeParameters.choose(scenario, set(), {}, None, reporting=True)
+    assert free.high[0] == 120 and 0.01 < free.low[3] < 0.03
+    assert 0.98 < scenario.replace(parameters=free.at(free.low)).last_season[:, 3].max() <= 1
+
+
 def test_a_partial_fit_holds_the_rest_as_the_scenario_has_it():
     scenario = rv.Scenario()
     free = FreeParameters.choose(scenario, set(BUILT_IN), {"duration": [0.1, 1]}, None, reporting=False)
