@@ -1,6 +1,6 @@
 """Speed and memory of Moscow's year, beside Starsim and epiworld.
 
-    uv run --group benchmark python benchmarks/moscow.py [year default peers command mesa subclass huge]
+    uv run --group benchmark python benchmarks/moscow.py [year default threads peers command mesa subclass huge]
 
 The year is the authors' own scenario, $RESPVIRUS_SHARED/reference/a.toml. Each figure comes from a fresh
 process and an empty cache of populations. `huge` needs 14 GB of memory and 7 GB of disk.
@@ -74,6 +74,13 @@ print(results.seconds["simulate"], results.totals()["infections"][0])"""
         "the default parameters' year, two cores",
         f"{statistics.median(seconds):.2f} s, {infections[0] / 1e6:.0f} million infections",
     )
+
+
+def threads() -> None:
+    from respvirus.machine import cores
+
+    for count in (2**power for power in range(cores().bit_length())):
+        show(f"Moscow's year, threads: {count}", f"{simulate(count, REPEATS)['year']:.2f} s")
 
 
 def peers() -> None:
@@ -161,7 +168,7 @@ if __name__ == "__main__":
     if not SCENARIO.is_file():
         print(f"Skipped: {SCENARIO} is absent. Set RESPVIRUS_SHARED.")
         sys.exit()
-    parts = {part.__name__: part for part in (year, default, peers, command, mesa, subclass, huge)}
+    parts = {part.__name__: part for part in (year, default, threads, peers, command, mesa, subclass, huge)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown part {min(unknown)}. Choose from: {', '.join(parts)}.")
     with tempfile.TemporaryDirectory() as cache:
