@@ -122,7 +122,7 @@ def _total(fit: pd.DataFrame) -> Figure:
 
 def weekly_by(fit: pd.DataFrame, by: str) -> Figure:
     parts = fit.groupby(by, observed=True)
-    columns = 2 if parts.ngroups <= (4 if by == "age_group" else 2) else 4
+    columns = 2 if parts.ngroups <= (6 if by == "age_group" else 2) else 4
     figure, panels = grid(parts.ngroups, columns)
     for panel, (name, rows) in zip(panels, parts, strict=True):
         colour = plots.colour(int(rows["virus"].cat.codes.iloc[0]) if by == "virus" else 0)
