@@ -1,6 +1,8 @@
 """Speed and memory of Moscow's year, beside Starsim and epiworld.
 
-    uv run --group benchmark python benchmarks/moscow.py [year default threads peers command mesa subclass huge]
+    uv run --group benchmark python benchmarks/moscow.py [PART...]
+
+The parts are year, default, threads, peers, command, mesa, subclass and huge; by default all run.
 
 The year is the authors' own scenario, $RESPVIRUS_SHARED/reference/a.toml. Each figure comes from a fresh
 process and an empty cache of populations. `huge` needs 14 GB of memory and 7 GB of disk.

@@ -1,5 +1,6 @@
 """The cores and memory that a run takes, and whether this machine has them."""
 
+import math
 from collections.abc import Sequence
 
 from respvirus.definitions import blaming
@@ -11,14 +12,16 @@ from respvirus.population import Population, populate, population_key
 from respvirus.scenario import Scenario
 
 MOST_THREADS = 256
-AGENTS_PER_THREAD = 250_000  # with fewer, waking a thread twice a day costs more than it saves
+# Work falls as agents ÷ threads, and the cost of waking them twice a day rises with their number.
+AGENTS_PER_SQUARED_THREAD = 150_000
 WORTH_WORKERS = 8.0  # seconds of work; starting them takes about three
 
 
 def choose_threads(scenario: Scenario, wanted: int | None) -> int:
     if wanted is None:
         worker = WORKER.get()
-        return max(min(worker.cores if worker else cores(), scenario.sample_size // AGENTS_PER_THREAD), 1)
+        best = math.isqrt(scenario.sample_size // AGENTS_PER_SQUARED_THREAD)
+        return max(min(worker.cores if worker else cores(), best), 1)
     if not (isinstance(wanted, int) and 1 <= wanted <= MOST_THREADS):
         raise InputError(f"threads: {wanted!r} is not allowed. Give a whole number from 1 to {MOST_THREADS}.")
     if wanted > 1 and scenario.engine == "mesa":

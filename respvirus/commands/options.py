@@ -103,7 +103,7 @@ def add_scenario_changes(parser: ArgumentParser, *, study: bool = False) -> None
     )
     parser.add_argument("--days", type=count, metavar="D", help="default: 365")
     parser.add_argument("--engine", type=str.casefold, choices=["fast", "mesa"], help="default: fast")
-    parser.add_argument("--threads", type=count, metavar="T", help="default: all cores, for a large city")
+    parser.add_argument("--threads", type=count, metavar="T", help="default: as many cores as help")
     several: dict[str, Any] = {"dest": "parameter_sets", "nargs": "+", "action": "extend"} if study else {}
     purpose = "in place of the scenario's own" + "; the study is repeated for each" * study
     parser.add_argument("--parameters", type=Path, metavar="FILE", help=purpose, **several)

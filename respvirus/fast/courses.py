@@ -16,23 +16,28 @@ from respvirus.levers import ISOLATION, SYMPTOMS
 AHEAD = 24  # items between a prefetch and its use
 
 
-@kernel
-def choose_winners(
-    exposures: np.ndarray, first: int, last: int, slots: np.ndarray, winners: np.ndarray, count: int
-) -> int:
-    """Add to `winners` the best exposure of each person in a range. `slots` is a hash table of them."""
-    mask = np.uint64(slots.size - 1)
-    for i in range(exposures.size):
-        exposure = exposures[i]
-        if first <= exposure.person < last:
-            slot = np.uint64(exposure.person) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
-            while slots[slot] and winners[slots[slot] - 1].person != exposure.person:
-                slot = slot + np.uint64(1) & mask
-            if not slots[slot]:
-                winners[count] = exposure
-                slots[slot] = count = count + 1
-            elif exposure.rank > winners[slots[slot] - 1].rank:
-                winners[slots[slot] - 1] = exposure
+@helper
+def _choose_winners(exposures: np.ndarray, first: int, last: int, slots: np.ndarray, room: np.ndarray) -> int:
+    """Put in `room` the best exposure of each person in a range, and count them. `slots` hashes them."""
+    own = count = zero()
+    for i in range(np.uint64(exposures.size)):
+        room[np.uint64(own)] = exposures[i]
+        own += (first <= exposures[i].person) & (exposures[i].person < last)
+    mask = np.uint64(1)
+    while mask < 2 * own:
+        mask = mask << np.uint64(1) | np.uint64(1)
+    for slot in range(mask + np.uint64(1)):
+        slots[slot] = 0
+    for i in range(np.uint64(own)):
+        exposure = room[i]
+        slot = np.uint64(exposure.person) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
+        while slots[slot] and room[slots[slot] - 1].person != exposure.person:
+            slot = slot + np.uint64(1) & mask
+        if not slots[slot]:
+            room[count] = exposure
+            slots[slot] = count = count + 1
+        elif exposure.rank > room[slots[slot] - 1].rank:
+            room[slots[slot] - 1] = exposure
     return count
 
 
@@ -41,7 +46,9 @@ def advance(
     carriers: np.ndarray,
     count: int,
     due: np.ndarray,
-    winners: np.ndarray,
+    exposures: np.ndarray,
+    owned: tuple[int, int],
+    scratch: tuple[np.ndarray, np.ndarray],
     people: People,
     links: np.ndarray,
     rules: Rules,
@@ -49,8 +56,10 @@ def advance(
     carrying: np.ndarray,
     infections: np.ndarray,
     absences: np.ndarray,
-) -> tuple[int, int, bool]:
-    """Returns the numbers of carriers and of absences, and whether a shedding curve is wanted."""
+) -> tuple[int, int, int, bool]:
+    """Returns the numbers of carriers, infections and absences, and whether a shedding curve is wanted."""
+    slots, room = scratch
+    winners = room[: _choose_winners(exposures, owned[0], owned[1], slots, room)]
     absent, wanted = zero(), False
     # From the last to the first, so that a carrier moved into a gap has had its turn.
     for i in range(due.size - 1, -winners.size - 1, -1):
@@ -79,7 +88,7 @@ def advance(
             carrying[c.virus] -= 1
             count -= 1
             carriers[np.uint64(at)] = carriers[np.uint64(count)]
-    return count, absent, wanted
+    return count, winners.size, absent, wanted
 
 
 @helper

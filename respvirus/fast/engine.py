@@ -40,7 +40,7 @@ class Block:
         self.room = np.empty(last - first + 1, CARRIER)
         self.due = np.empty(last - first + 1, np.int32)
         self.count = self.dues = 0
-        self.carrying = np.zeros(viruses, np.int64)
+        self.carrying = np.zeros(viruses + 16, np.int64)[8:-8]  # in a cache line of its own
         self.scratch = transmission.new_scratch()
         self.exposures = Exposures()
 
@@ -152,7 +152,10 @@ class FastEngine:
         exposures = [part for parts in self.threads.map(find, self.blocks) for part in parts]
         if day.introduced.size:
             exposures.append(self._introductions(day.introduced))
-        outcomes = self.threads.map(lambda block: self._advance(block, exposures, today), self.blocks)
+        joined = np.concatenate([part.view(np.uint8) for part in exposures]).view(
+            EXPOSURE
+        )  # bytes copy faster
+        outcomes = self.threads.map(lambda block: self._advance(block, joined, today), self.blocks)
         if any(wanted for _, wanted in outcomes):
             tabulate_wanted_curves(self.viruses, rules)
         return [events for events, _ in outcomes]
@@ -184,17 +187,17 @@ class FastEngine:
         exposures["rank"], exposures["source"], exposures["place"] = 2**64 - 1, -1, self._skipping.size
         return exposures
 
-    def _advance(self, block: Block, exposures: list[np.ndarray], today: Today) -> tuple[Events, bool]:
-        most = min(sum(part.size for part in exposures), block.last - block.first)
-        slots, winners, count = np.zeros(1 << (2 * most).bit_length(), np.int32), np.empty(most, EXPOSURE), 0
-        for part in exposures:
-            count = courses.choose_winners(part, block.first, block.last, slots, winners, count)
-        infections, absences = np.empty(count, INFECTION), np.empty(2 * (count + block.dues), ABSENCE)
-        block.count, absent, wanted = courses.advance(
+    def _advance(self, block: Block, exposures: np.ndarray, today: Today) -> tuple[Events, bool]:
+        """One call of a kernel, since threads queue for the GIL after each."""
+        most = exposures.size
+        infections, absences = np.empty(most, INFECTION), np.empty(2 * (most + block.dues), ABSENCE)
+        block.count, infected, absent, wanted = courses.advance(
             block.room,
             block.count,
             block.due[: block.dues],
-            winners[:count],
+            exposures,
+            (block.first, block.last),
+            (np.empty(4 * most + 2, np.int32), np.empty(most + 1, EXPOSURE)),
             self.people,
             self.population.links,
             self.rules,
@@ -203,7 +206,7 @@ class FastEngine:
             infections,
             absences,
         )
-        return Events(infections, absences[:absent]), wanted
+        return Events(infections[:infected], absences[:absent]), wanted
 
     def carriers(self) -> np.ndarray:
         """Those who carry a virus on the next day, in no particular order."""
