@@ -153,12 +153,12 @@ def test_a_killed_command_resumes_with_other_workers(town, cases, tmp_path):
         town,
         "--observed",
         cases,
-        "--budget=150",
+        "--budget=100",
     ]
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     with subprocess.Popen([*command, "--out", broken, "--workers=2"]) as process:
         table = broken / "trials.csv"
-        while process.poll() is None and not (table.exists() and table.read_text().count("\n") > 20):
+        while process.poll() is None and not (table.exists() and table.read_text().count("\n") > 5):
             time.sleep(0.02)
         assert main(["calibrate", *map(str, command[2:]), f"--out={broken}", "--resume"]) == 2  # it is busy
         process.kill()
