@@ -1,6 +1,5 @@
 """The Latin hypercube, and the two methods of Vlad and Sannikova that start from one."""
 
-from importlib.util import find_spec
 from itertools import islice
 from typing import Any, Self
 
@@ -38,15 +37,6 @@ class Surrogate(MCMC):
     rounds: Count = 150
     rate: NonNegative = 0.1
     steps: Count = 200  # of a chain, which starts from one of the best trials
-
-    @model_validator(mode="after")
-    def _installed(self) -> Self:
-        if not find_spec("xgboost"):
-            raise ValueError(
-                "it needs XGBoost. "
-                'Install it with `uv sync --extra surrogate`, or `pip install ".[surrogate]"`.'
-            )
-        return self
 
     def search(self, objective: Objective, rng: np.random.Generator) -> None:
         points, losses = _run_design(objective, self.design, rng)
