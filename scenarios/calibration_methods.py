@@ -87,7 +87,7 @@ def main(arguments: Namespace) -> None:
     with plots.style():
         caption = f"The median and range over the seeds. Searches ran up to {arguments.agents:,} agents."
         report.figure(draw(runs), caption)
-    report.table(ranking, "The winners' nMAE")
+    report.table(ranking.map("{:.3f}".format), "The winners' nMAE")
     report.text("surrogate and pso spend half of their runs, at most 1,000, on a Latin hypercube.")
     report.write(out / "report.html")
     write_table(runs, out / "runs.csv")
