@@ -26,8 +26,7 @@ def _choose_winners(exposures: np.ndarray, first: int, last: int, slots: np.ndar
     mask = np.uint64(1)
     while mask < 2 * own:
         mask = mask << np.uint64(1) | np.uint64(1)
-    for slot in range(mask + np.uint64(1)):
-        slots[slot] = 0
+    slots[: int(mask) + 1] = 0
     for i in range(np.uint64(own)):
         exposure = room[i]
         slot = np.uint64(exposure.person) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
