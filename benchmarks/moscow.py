@@ -38,11 +38,12 @@ def measure(*arguments: str, **environment: str) -> tuple[float, float, str]:
 def simulate(threads: int, runs: int, size: int | None = None, **changes: object) -> dict[str, float]:
     """The first run's population phase, the median year, and the process's peak memory."""
     code = f"""
-import json, respvirus as rv
+import gc, json, respvirus as rv
 scenario = rv.Scenario.load({str(SCENARIO)!r})
 rv.run(scenario, agents=2000, days=7, engine={changes.get("engine", "fast")!r})
 scenario = scenario.replace(city=scenario.city.replace(size={size}), **{changes})
-print(json.dumps([rv.run(scenario, seed=seed, threads={threads}).seconds for seed in range({runs})]))"""
+runs = ((rv.run(scenario, seed=seed, threads={threads}).seconds, gc.collect()) for seed in range({runs}))
+print(json.dumps([seconds for seconds, _ in runs]))"""
     _, memory, output = measure("-c", code)
     seconds = json.loads(output)
     year = statistics.median(run["simulate"] for run in seconds)
@@ -50,7 +51,7 @@ print(json.dumps([rv.run(scenario, seed=seed, threads={threads}).seconds for see
 
 
 def show(name: str, value: str) -> None:
-    print(f"{name:<44}{value}", flush=True)
+    print(f"{name:<52}{value}", flush=True)
 
 
 def year() -> None:
@@ -88,15 +89,23 @@ def threads() -> None:
 def peers() -> None:
     from peers import epiworld_rate, starsim_rate
 
-    rate = 10_072_668 * 365 / simulate(1, REPEATS)["year"]
-    show("agent-days a second, one core", f"{rate / 1e6:,.0f} million")
-    for name, peer in [
-        ("Starsim", starsim_rate),
-        ("epiworld, random network", epiworld_rate),
-        ("epiworld, small world", lambda: epiworld_rate(rewiring=0.05)),
-    ]:
-        theirs = statistics.median(peer().agent_days_per_second for _ in range(REPEATS))
-        show(f"  {name}", f"{theirs / 1e6:,.1f} million: ours is {rate / theirs:.1f} ×")
+    programs = {
+        "Starsim": starsim_rate,
+        "epiworld, random network": epiworld_rate,
+        "epiworld, small world": lambda: epiworld_rate(rewiring=0.05),
+    }
+    # In turns, since a shared machine's speed drifts.
+    rounds = [
+        [
+            10_072_668 * 365 / simulate(1, 1)["year"],
+            *(peer().agent_days_per_second for peer in programs.values()),
+        ]
+        for _ in range(REPEATS)
+    ]
+    ours, *others = map(statistics.median, zip(*rounds, strict=True))
+    show("agent-days a second, one core", f"{ours / 1e6:,.0f} million")
+    for name, theirs in zip(programs, others, strict=True):
+        show(f"  {name}", f"{theirs / 1e6:,.1f} million: ours is {ours / theirs:.1f} ×")
 
 
 def command() -> None:
@@ -135,26 +144,28 @@ def subclass() -> None:
         incubation, illness = rv.Period(10, 9), rv.Period(80, 400)
         load, symptomatic, immunity_days, transmissibility, susceptibility = 2.0, 0.3, 100, 0.1, 2.0
 
-    def nanoseconds(viruses: list, introduced: str | None) -> float:
-        arrivals = (
-            [{"virus": introduced, "date": "2022-10-03", "people": 200, "per_day": 500}] if introduced else []
-        )
-        scenario = rv.Scenario.load(SCENARIO, viruses=viruses, introductions=arrivals)
-        runs = [rv.run(scenario, seed=seed, threads=2) for seed in range(REPEATS)]
-        return statistics.median(1e9 * r.seconds["simulate"] / r.totals()["infections"][0] for r in runs)
+    def arriving(virus: rv.Virus, *others: str) -> rv.Scenario:
+        arrival = {"virus": virus.name, "date": "2022-10-03", "people": 200, "per_day": 500}
+        return rv.Scenario.load(SCENARIO, viruses=[*others, virus], introductions=[arrival])
 
-    built_in = nanoseconds(["seasonal"], None)
-    show("time for each infection, built-in viruses", f"{built_in:.0f} ns")
-    for name, viruses in [
-        ("the pandemic example, beside them", ["seasonal", Pandemic()]),
-        ("the pandemic example, alone", [Pandemic(protects_against={})]),
-        ("courses of 90 days, beside them", ["seasonal", Lingering()]),
-    ]:
-        show(f"  {name}", f"{nanoseconds(viruses, viruses[-1].name) / built_in:.2f} ×")
+    def nanoseconds(scenario: rv.Scenario) -> float:
+        results = rv.run(scenario, threads=2)
+        return 1e9 * results.seconds["simulate"] / results.totals()["infections"][0]
+
+    scenarios = {
+        "built-in viruses": rv.Scenario.load(SCENARIO),
+        "the pandemic example, beside them": arriving(Pandemic(), "seasonal"),
+        "the pandemic example, alone": arriving(Pandemic(protects_against={})),
+        "courses of 90 days, beside them": arriving(Lingering(), "seasonal"),
+    }
+    rounds = [list(map(nanoseconds, scenarios.values())) for _ in range(REPEATS)]
+    medians = list(map(statistics.median, zip(*rounds, strict=True)))
+    for name, median in zip(scenarios, medians, strict=True):
+        show(f"each infection: {name}", f"{median:.0f} ns: {median / medians[0]:.2f} ×")
 
 
 def huge() -> None:
-    moscow, large = simulate(2, 1, size=10_072_669), simulate(2, 1, size=100_000_000)
+    moscow, large = simulate(2, REPEATS, size=10_072_669), simulate(2, 2, size=100_000_000)
     for key, name, unit in (
         ("year", "the year", "s"),
         ("population", "building", "s"),
@@ -170,10 +181,12 @@ if __name__ == "__main__":
     if not SCENARIO.is_file():
         print(f"Skipped: {SCENARIO} is absent. Set RESPVIRUS_SHARED.")
         sys.exit()
-    parts = {part.__name__: part for part in (year, default, threads, peers, command, mesa, subclass, huge)}
+    parts = {part.__name__: part for part in (year, default, threads, command, mesa, huge, peers, subclass)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown part {min(unknown)}. Choose from: {', '.join(parts)}.")
     with tempfile.TemporaryDirectory() as cache:
         os.environ["RESPVIRUS_CACHE"] = cache
-        for part in sys.argv[1:] or parts:
-            parts[part]()
+        # In this order: a child's peak memory starts from this process's, which the last two enlarge.
+        for name, part in parts.items():
+            if name in (sys.argv[1:] or parts):
+                part()

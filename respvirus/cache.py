@@ -1,6 +1,7 @@
 """Large populations, kept on disk and mapped into memory so that processes share them."""
 
 import json
+import mmap
 import os
 import shutil
 import tempfile
@@ -32,9 +33,16 @@ def load(key: str) -> dict[str, np.ndarray] | None:
     path = folder() / (PREFIX + key)
     try:
         names = json.loads((path / "about.json").read_bytes())["arrays"]
-        return {name: np.asarray(np.load(path / f"{name}.npy", mmap_mode="r")) for name in names}
+        return {name: _mapped(path / f"{name}.npy") for name in names}
     except (OSError, ValueError, EOFError):
         return None
+
+
+def _mapped(file: Path) -> np.ndarray:
+    array = np.load(file, mmap_mode="r")
+    with suppress(AttributeError, OSError):  # Linux only. Reads are scattered, so small pages are slow.
+        array.base.madvise(mmap.MADV_HUGEPAGE)
+    return np.asarray(array)
 
 
 def store(key: str, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:

@@ -101,7 +101,7 @@ def find_exposures(
             )
             at_home, in_group = (at_home, left) if where else (left, in_group)
             count = _screen(where, count, carriers, people, rules, today, scratch)
-            found = _decide(where, count, carriers, people, rules, hours, today, scratch, exposures, found)
+            found = _decide(where, count, carriers, people, hours, today, scratch, exposures, found)
     return found, dues
 
 
@@ -121,6 +121,7 @@ def _sweep(
     home = np.uint64(today.open.size - 1)
     for i in range(np.uint64(start), np.uint64(stop)):
         c = carriers[i]
+        prefetch(carriers, i + np.uint64(BATCH))
         due[np.uint64(dues)] = i
         dues += c.next_event == today.day
         shed = rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age].load
@@ -204,20 +205,32 @@ def _next_candidates(
 def _screen(
     where: int, count: int, carriers: np.ndarray, people: People, rules: Rules, today: Today, scratch: Scratch
 ) -> int:
-    """Drop the candidates who are busy, or whose own susceptibility already rules them out."""
-    kept = zero()
+    """Drop the candidates whom their own record rules out: first the busy, then the immune."""
+    free = kept = zero()
     for i in range(np.uint64(count)):
         candidate = scratch.candidates[i]
         c, target = carriers[candidate.carrier], people.records[candidate.target]
-        place = np.uint64(c.setting if where == IN_GROUP else today.open.size - 1)
         candidate.force *= (
             rules.susceptibility[c.virus, target.ig] * rules.by_age[c.virus, target.age].age_factor
         )
-        keep = (target.free_on <= today.day) & (candidate.draw < candidate.force * today.most[c.virus, place])
+        keep = (target.free_on <= today.day) & _is_possible(where, candidate, c, today)
+        scratch.candidates[np.uint64(free)] = candidate
+        free += keep
+    for i in range(np.uint64(free)):
+        candidate = scratch.candidates[i]
+        c = carriers[candidate.carrier]
+        candidate.force *= vulnerability(people, candidate.target, c.virus, rules, today)
+        keep = _is_possible(where, candidate, c, today)
         prefetch(people.records, c.person * keep)
         scratch.candidates[np.uint64(kept)] = candidate
         kept += keep
     return kept
+
+
+@helper
+def _is_possible(where: int, candidate: np.record, c: np.record, today: Today) -> bool:
+    place = np.uint64(c.setting if where == IN_GROUP else today.open.size - 1)
+    return candidate.draw < candidate.force * today.most[c.virus, place]
 
 
 @helper
@@ -226,7 +239,6 @@ def _decide(
     count: int,
     carriers: np.ndarray,
     people: People,
-    rules: Rules,
     hours: Hours,
     today: Today,
     scratch: Scratch,
@@ -251,7 +263,6 @@ def _decide(
             place = c.setting
             kind = home + 1 + place + home * (source.group != target.group)
         force = candidate.force * today.factors[np.uint32(source.profile), c.virus, INFECTIOUSNESS]
-        force *= vulnerability(people, person, c.virus, rules, today)
         at = np.uint64(min(found, exposures.size - 1))
         exposure = exposures[at]
         exposure.rank, exposure.person, exposure.source = subkey(candidate.key, 1), person, c.person
