@@ -27,7 +27,7 @@ def summary(results: rv.Results) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def main(size: int = 10_000, replicates: int = 40) -> None:
+def main(size: int = 5000, replicates: int = 30) -> None:
     # The fast engine is cheap, so it is given enough replicates to add almost no noise.
     fast = summary(rv.run(city={"size": size}, replicates=10 * replicates, seed=1))
     mesa = summary(rv.run(city={"size": size}, replicates=replicates, seed=2, engine="mesa"))
