@@ -1,6 +1,7 @@
 """The `respvirus` command. Packages add subcommands through the `respvirus.commands` entry points."""
 
 import argparse
+import errno
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
@@ -31,7 +32,8 @@ def execute(arguments: argparse.Namespace) -> int:
         return 2
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"respvirus: {place}{error.strerror or error}", file=sys.stderr)
+        cure = ". Free some, or write to another disk." if error.errno == errno.ENOSPC else ""
+        print(f"respvirus: {place}{error.strerror or error}{cure}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("respvirus: interrupted.", file=sys.stderr)

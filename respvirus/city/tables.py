@@ -55,6 +55,8 @@ class Table(Definition):
                         f"where = {{ date = {value['date'].max():%Y-%m-%d} }}."
                     )
                 value = value[list(cls.columns)]
+            with blaming(source.file):
+                cls.model_validate(value)  # here, where a fault can still name its file
         if isinstance(value, pd.DataFrame):
             return {name: column.tolist() for name, column in value.items()}
         return value
