@@ -1,10 +1,7 @@
 """How kernels are compiled and run on several cores."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -13,13 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-
-@cache
-def source_digest(*patterns: str) -> str:
-    package = Path(__file__).parent
-    files = sorted(file for pattern in patterns for file in package.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
-
+from respvirus.fingerprint import code_digest
 
 # Kernels allocate nothing, so they do without reference counts, which would cost more than their work.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,7 +19,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. It releases the GIL, so plain threads run it in parallel."""
     # numba's cache watches only the kernel's own file; a new name notices edits to its helpers too.
-    function.__qualname__ += "_" + source_digest("jit.py", "keys.py", "levers.py", "fast/*.py")
+    function.__qualname__ += "_" + code_digest(function.__module__)
     return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
 
 

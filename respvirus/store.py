@@ -1,9 +1,7 @@
 """Finished runs on disk, each under a digest of all that it depends on."""
 
 import hashlib
-import inspect
 import json
-import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -11,40 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from respvirus.archive import read_archive, write_archive
+from respvirus.fingerprint import code_digest, users_code
 from respvirus.history import Replicate
-from respvirus.jit import source_digest
-from respvirus.packing import is_users
 from respvirus.scenario import Scenario
 
 KIND = "finished run"
 FOLDER = "runs"
 SUFFIX = ".run.npz"
-_CODE = (
-    "*.py",
-    "agents/*.py",
-    "city/*.py",
-    "fast/*.py",
-    "interventions/*.py",
-    "population/*.py",
-    "viruses/*.py",
-)
 
 
 def digest(scenario: Scenario, *others: Any) -> str:
     """It leaves out the number of replicates, so that more can be added."""
-    own = {*scenario.classes, *map(type, (*scenario.viruses, *scenario.interventions))}
-    sources = sorted({_source(base) for kind in own for base in kind.__mro__ if is_users(base)})
-    code = [source_digest(*_CODE), version("numpy"), version("scipy"), *sources]
+    code = scenario_code(scenario)
     text = json.dumps([scenario.describe() | {"replicates": None}, code, others], default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _source(kind: type) -> str:
-    """The whole module, since a class's rules may use anything in it."""
-    try:
-        return Path(inspect.getfile(kind)).read_text(errors="replace")
-    except (OSError, TypeError):  # typed at a prompt, so nothing shows that it is unchanged
-        return uuid.uuid4().hex
+def scenario_code(scenario: Scenario) -> dict[str, str]:
+    """Digests of the code that a run of this scenario executes: the model's, and the user's own classes."""
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy"))
+    own = users_code([*scenario.classes, *map(type, (*scenario.viruses, *scenario.interventions))])
+    return {"respvirus": f"{code_digest('respvirus.model')} with {libraries}", **own}
 
 
 class Store:

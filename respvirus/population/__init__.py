@@ -8,7 +8,8 @@ import numpy as np
 from respvirus import cache
 from respvirus.city import City
 from respvirus.definitions import blaming
-from respvirus.jit import Threads, source_digest
+from respvirus.fingerprint import code_digest
+from respvirus.jit import Threads
 from respvirus.machine import cores
 from respvirus.population.arrays import Population
 from respvirus.population.builder import build
@@ -26,7 +27,7 @@ _SHAPING = {
 
 def population_key(city: City, agents: int) -> str:
     """A digest of all that shapes a population, the builder's own code included."""
-    code = source_digest("population/*.py", "city/*.py", "ages.py", "distributions.py", "keys.py")
+    code = code_digest(build.__module__)
     shape = city.model_dump_json(include=_SHAPING)  # type: ignore[arg-type]
     return hashlib.sha256(f"{code} {np.__version__} {agents} {shape}".encode()).hexdigest()[:20]
 
