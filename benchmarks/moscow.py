@@ -67,7 +67,7 @@ print(results.seconds["simulate"], results.totals()["infections"][0])"""
 
 
 def threads() -> None:
-    from respvirus.machine import cores
+    from respvirus.compute.machine import cores
 
     for count in (2**power for power in range(cores().bit_length())):
         show(f"Moscow's year, threads: {count}", f"{simulate(count, REPEATS)['year']:.2f} s")

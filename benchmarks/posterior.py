@@ -24,8 +24,8 @@ from calibration.posterior.density import Density
 from calibration.posterior.sampling import Chains
 from calibration.search import Objective
 from respvirus.commands import options
-from respvirus.draws import flat
 from respvirus.executor import open_executor
+from respvirus.parameters.draws import flat
 
 DATA_SETS = 20
 

@@ -1,27 +1,8 @@
 """Fits the model to observed cases.
 
-Names load on first use, so that the command starts without Mesa.
+Names load on first use, so that the command starts without Mesa. `__init__.pyi` lists them.
 """
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-_MODULES = {
-    "Calibration": "results",
-    "Forecast": "forecasting.results",
-    "Method": "search",
-    "Sensitivity": "indices.results",
-    "calibrate": "fit",
-    "forecast": "forecasting.outlook",
-    "minimize": "methods",
-    "moscow_season": "moscow",
-    "score": "scoring",
-    "sensitivity": "indices.analysis",
-}
-__all__ = sorted(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'calibration' has no attribute '{name}'")
-    return getattr(import_module(f"calibration.{_MODULES[name]}"), name)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

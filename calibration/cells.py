@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from calibration.sources import Records
-from respvirus.ages import AGES, age_range
+from respvirus.config.ages import AGES, age_range
+from respvirus.config.definitions import blaming, spelled
 from respvirus.data import ALL
 from respvirus.data.formats import RATE_PER
-from respvirus.definitions import blaming, spelled
 from respvirus.io import InputError
 from respvirus.scenario import Scenario
 from respvirus.viruses import BUILT_IN

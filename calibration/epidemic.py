@@ -10,11 +10,11 @@ from calibration.free import FreeParameters, Name
 from calibration.losses import Loss
 from calibration.observations import Observations
 from calibration.search import Outcome, Problem, Run, Structure
-from respvirus.definitions import blaming
-from respvirus.history import strata
-from respvirus.machine import require_memory
+from respvirus.compute.machine import require_memory
+from respvirus.config.definitions import blaming
 from respvirus.model import CityModel
 from respvirus.parameters import OF_VIRUSES
+from respvirus.recording.history import strata
 from respvirus.resources import check_memory
 from respvirus.scenario import Scenario
 

@@ -19,7 +19,7 @@ from calibration.search import TRIAL_SECONDS, Method, Objective
 from calibration.sources import Seasons, Source
 from calibration.store import open_store
 from calibration.trials import describe
-from respvirus.definitions import Count, Definition, Number, Positive, blaming
+from respvirus.config.definitions import Count, Definition, Number, Positive, blaming
 from respvirus.executor import open_executor
 from respvirus.io import InputError
 from respvirus.io.progress import progress

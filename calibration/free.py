@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from respvirus.ages import regrouped
-from respvirus.definitions import blaming, located, read_toml, respelled, spelled
-from respvirus.draws import nested
+from respvirus.config.ages import regrouped
+from respvirus.config.definitions import blaming, located, read_toml, respelled, spelled
 from respvirus.parameters import OF_VIRUSES, Parameters
+from respvirus.parameters.draws import nested
 from respvirus.scenario import Scenario
 from respvirus.viruses import BUILT_IN
 

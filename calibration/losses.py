@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import gammaln
 
-from respvirus.definitions import blaming, spelled
+from respvirus.config.definitions import blaming, spelled
 
 type Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -10,10 +10,10 @@ from calibration import sources
 from calibration.cells import Cells
 from calibration.losses import nmae
 from calibration.sources import Seasons, Source
-from respvirus.ages import age_range
-from respvirus.history import CASES, strata
+from respvirus.config.ages import age_range
 from respvirus.io import InputError
 from respvirus.model import CityModel
+from respvirus.recording.history import CASES, strata
 from respvirus.scenario import Scenario
 
 CELL = ["week", "age_group", "virus"]

@@ -11,10 +11,10 @@ from matplotlib.ticker import LogLocator
 from calibration.losses import LOSS_TITLES, nmae
 from calibration.results import Calibration
 from respvirus.data import ALL
-from respvirus.figures import date_ticks, grid
 from respvirus.io import plots
 from respvirus.io.report import Report
-from respvirus.report import add_inputs
+from respvirus.reports.figures import date_ticks, grid
+from respvirus.reports.run import add_inputs
 
 MANY_WEEKS = 200  # more get wider panels and smaller dots
 

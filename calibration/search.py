@@ -16,7 +16,7 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from respvirus.definitions import Definition
+from respvirus.config.definitions import Definition
 from respvirus.executor import Executor
 from respvirus.io import InputError
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from calibration.moscow import moscow_season, parse_seasons
 from respvirus import data
 from respvirus.city import City
-from respvirus.definitions import Definition, Positive, blaming, located, read_toml
+from respvirus.config.definitions import Definition, Positive, blaming, located, read_toml
 from respvirus.io import InputError
 from respvirus.scenario import Scenario
 

@@ -10,7 +10,7 @@ from calibration.free import FreeParameters
 from calibration.observations import Observations
 from calibration.search import Trial
 from respvirus.scenario import Scenario
-from respvirus.store import scenario_code
+from respvirus.studies.store import scenario_code
 
 
 def trial_table(trials: Sequence[Trial], free: FreeParameters, own: Mapping[str, list[Any]]) -> pd.DataFrame:

@@ -18,10 +18,10 @@ from typing import Any
 
 import psutil
 
-from respvirus.extras import require_extra
+from respvirus.compute.extras import require_extra
+from respvirus.compute.machine import cores
+from respvirus.compute.pickling import pack
 from respvirus.io import InputError
-from respvirus.machine import cores
-from respvirus.packing import pack
 
 MOST_WORKERS = 1024
 ATTEMPTS = 4  # at a task whose worker dies

@@ -10,24 +10,24 @@ import mesa
 import networkx as nx
 import numpy as np
 
-from respvirus.agents.engine import MesaEngine
 from respvirus.city import HOME
-from respvirus.definitions import blaming, spelled
-from respvirus.events import Day, Events
-from respvirus.fast.engine import FastEngine
-from respvirus.history import CASES, INFECTIONS, MEASURES, History, strata
+from respvirus.compute.keys import name_key
+from respvirus.config.definitions import blaming, spelled
+from respvirus.engines.agents.engine import MesaEngine
+from respvirus.engines.fast.engine import FastEngine
 from respvirus.interventions import Intervention
 from respvirus.interventions.schedule import Schedule
 from respvirus.io import InputError
 from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
-from respvirus.keys import name_key
-from respvirus.levers import Conditions, Named, numbers
 from respvirus.parameters import Parameters
 from respvirus.population import Population
+from respvirus.recording.history import CASES, INFECTIONS, MEASURES, History, strata
 from respvirus.resources import check_memory, choose_threads, population_for
 from respvirus.results import TAKEN_NAMES, Results
 from respvirus.scenario import MOST_DAYS, Scenario
+from respvirus.state.events import Day, Events
+from respvirus.state.levers import Conditions, Named, numbers
 from respvirus.viruses import Virus
 from respvirus.viruses.checks import check_viruses, checked
 
@@ -122,7 +122,7 @@ class CityModel(mesa.Model):
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the whole state to a file, from which `respvirus.resume` goes on."""
-        from respvirus.saving import save
+        from respvirus.studies.checkpoints import save
 
         save(self, Path(path), overwrite=overwrite)
 
@@ -225,7 +225,7 @@ class CityModel(mesa.Model):
         return self.engine.tree
 
     def _last_season(self) -> np.ndarray:
-        from respvirus.warm_up import infection_chances
+        from respvirus.initial.warm_up import infection_chances
 
         return infection_chances(self) if self.city.previous_season == "warm-up" else self.setup.last_season
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from respvirus.definitions import blaming
+from respvirus.compute.machine import cores, free_memory, require_memory
+from respvirus.config.definitions import blaming
 from respvirus.executor import WORKER, check_workers
-from respvirus.history import MEASURES, strata
 from respvirus.io import InputError
-from respvirus.machine import cores, free_memory, require_memory
 from respvirus.population import Population, populate, population_key
+from respvirus.recording.history import MEASURES, strata
 from respvirus.scenario import Scenario
 
 MOST_THREADS = 256

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from respvirus.absences import CARE, CAUSES, ROLES
 from respvirus.city import HOME, UNKNOWN
-from respvirus.definitions import blaming, spelled
-from respvirus.draws import central_interval
-from respvirus.files import write_in_parts
-from respvirus.history import CASES, INFECTIONS, MEASURES, Replicate, strata
+from respvirus.config.definitions import blaming, spelled
 from respvirus.io import InputError
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
+from respvirus.io.reporters import reporter
+from respvirus.parameters.draws import central_interval
+from respvirus.recording.absences import CARE, CAUSES, ROLES
+from respvirus.recording.export import write_in_parts
+from respvirus.recording.history import CASES, INFECTIONS, MEASURES, Replicate, strata
 from respvirus.scenario import Scenario
 
 DIMENSIONS = ("district", "age_group", "virus")
@@ -181,8 +182,6 @@ class Results:
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the tables, run.json and report.html. Either all of them appear, or none."""
-        from respvirus.report import build_report
-
         tables: dict[str, Callable[[Results], pd.DataFrame]] = {
             "weekly": Results.weekly,
             "daily": Results.daily,
@@ -202,7 +201,7 @@ class Results:
                 ({name: table(part) for name, table in tables.items()} for part in self.parts()), staging
             )
             write_in_parts([{"costs": self.costs()}], staging)
-            build_report(self).write(staging / "report.html")
+            reporter("run").build_report(self).write(staging / "report.html")
             write_run_json(staging, "run", self.describe())
 
     def parts(self) -> Iterator["Results"]:

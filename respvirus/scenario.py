@@ -13,18 +13,18 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from respvirus.agents.classes import choose_classes
 from respvirus.city import City
 from respvirus.city.checks import check_days
-from respvirus.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
-from respvirus.draws import USUAL, Draws, ParametersLike, flat, load_parameters, nested
-from respvirus.history import strata
+from respvirus.config.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
+from respvirus.config.plugins import class_reference, load_class
+from respvirus.engines.agents.classes import choose_classes
 from respvirus.interventions import Intervention, catalogue
-from respvirus.introductions import Introduction
-from respvirus.last_season import infection_chances
-from respvirus.outcomes import Outcomes
 from respvirus.parameters import OF_VIRUSES, Parameters
-from respvirus.plugins import class_reference, load_class
+from respvirus.parameters.draws import USUAL, Draws, ParametersLike, flat, load_parameters, nested
+from respvirus.parameters.last_season import infection_chances
+from respvirus.processes.introductions import Introduction
+from respvirus.processes.outcomes import Outcomes
+from respvirus.recording.history import strata
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import SEASONAL, VirusLike, define, describe, gather
 from respvirus.viruses.checks import check_viruses
@@ -195,7 +195,7 @@ class Scenario:
     @cached_property
     def solved_transmissibility(self) -> dict[str, float]:
         """Of each virus that asks for a reproduction number. Finding one takes a few seconds."""
-        from respvirus.transmissibility import solve
+        from respvirus.initial.transmissibility import solve
 
         return {v.name: solve(self, v) for v in self.new_viruses() if v.reproduction_number is not None}
 

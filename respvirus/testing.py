@@ -7,7 +7,7 @@ import numpy as np
 
 from respvirus.city import City
 from respvirus.city.immunoglobulin import LEVELS
-from respvirus.distributions import Length
+from respvirus.config.distributions import Length
 from respvirus.model import CityModel
 from respvirus.scenario import Scenario
 from respvirus.viruses.catalogue import VirusLike, gather

@@ -23,19 +23,19 @@ from calibration.forecasting.ensemble import with_climate
 from calibration.forecasting.results import LEVELS, SIMULATOR
 from calibration.forecasting.scores import covers, flat_baseline, seasonal_baseline, weighted_interval_score
 from calibration.forecasting.seasons import HORIZON, read_seasons
-from respvirus.ages import age_range
 from respvirus.cli import execute
 from respvirus.commands import options
+from respvirus.config.ages import age_range
+from respvirus.config.definitions import read_toml
 from respvirus.data import Source
 from respvirus.data.formats import RATE_PER
-from respvirus.definitions import read_toml
-from respvirus.figures import INK, grid
 from respvirus.io import plots
 from respvirus.io.output import check_output, output_folder
 from respvirus.io.progress import progress
 from respvirus.io.provenance import write_run_json
 from respvirus.io.report import Report
 from respvirus.io.tables import write_table
+from respvirus.reports.figures import INK, grid
 
 FLAT, FORECAST, ALONE = "flat", "forecast", "forecast without past seasons"
 PEAKS = ["peak size", "peak week"]
@@ -77,8 +77,8 @@ def moscow(**search: Any) -> Study:
 
 def germany(downloads: Path, **search: Any) -> Study:
     """National rates, as cases among Berlin's people."""
-    city = read_toml(Path(__file__).with_name("berlin.toml")) | {"start": "2013-08-05"}
-    city = rv.City.load(city | {"previous_season": "none"}, folder=downloads)
+    keys = read_toml(Path(__file__).with_name("berlin.toml")) | {"start": "2013-08-05"}
+    city = rv.City.load(keys | {"previous_season": "none"}, folder=downloads)
     file, people = downloads / "ARE-Konsultationsinzidenz.tsv", city.people_by_age().sum(axis=0)
     rates = by_age("value", file=file, format="rki-are", region="Bundesweit")
     shares = pd.Series({ages: people[age_range(ages)].sum() / RATE_PER for ages in city.age_groups})

@@ -20,7 +20,7 @@ from calibration.report import log_losses
 from calibration.search import Objective
 from respvirus import cli
 from respvirus.commands import options
-from respvirus.extras import require_extra
+from respvirus.compute.extras import require_extra
 from respvirus.io import plots
 from respvirus.io.report import Report
 from respvirus.io.tables import write_table

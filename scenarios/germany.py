@@ -15,7 +15,7 @@ from calibration import calibrate, score
 from calibration.report import weekly_by
 from respvirus.cli import execute
 from respvirus.commands import options
-from respvirus.definitions import read_toml
+from respvirus.config.definitions import read_toml
 from respvirus.io import plots
 from respvirus.io.output import check_output, output_folder
 from respvirus.io.provenance import write_run_json
@@ -96,7 +96,7 @@ def study(downloads: Path, out: Path, *, agents: int = 400_000, **search: Any) -
         ):
             figure = weekly_by(cells[cells["measure"] == measure], by)
             for panel in figure.axes:
-                panel.axvspan(scenario.date(SEASON), scenario.date(2 * SEASON), color="#eef1f4", zorder=0)
+                panel.axvspan(scenario.date(SEASON), scenario.date(2 * SEASON), color="#eef1f4", zorder=0)  # type: ignore[arg-type]
             report.figure(
                 figure, f"{unit} each week: the model's line, and the data. Shaded weeks are held out."
             )

@@ -7,8 +7,8 @@ import datetime as dt
 from typing import Any
 
 import respvirus as rv
-from respvirus.ages import age_range
 from respvirus.commands.compare import run_study
+from respvirus.config.ages import age_range
 
 # Every figure here is an illustration. Put in your own before you rely on the answer.
 DOSES_PER_PERSON = 0.07  # of the whole city

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import respvirus as rv
-from respvirus import extras
 from respvirus.cli import main
+from respvirus.compute import extras
 from respvirus.executor import open_executor
 from scenarios.calibration_methods import study
 
@@ -53,7 +53,12 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdl
     commands = ["", "dbn learn", "data show", *entry_points(group="respvirus.commands").names]
     printed = subprocess.check_output([sys.executable, "-c", script, *commands], text=True)
     assert printed.count("usage: respvirus") == len(commands)
-    assert set(printed.splitlines()[-1].split()) == {"respvirus", "calibration", "dbn_learning"}
+    assert set(printed.splitlines()[-1].split()) == {
+        "respvirus",
+        "calibration",
+        "dbn_learning",
+        "lazy_loader",
+    }
 
 
 def test_nowhere_to_keep_the_kernels_gets_one_message(tmp_path, monkeypatch):
@@ -77,9 +82,9 @@ def test_every_public_name_loads():
         ("respvirus.model", "calibration.losses"),
         ("calibration.losses", "scenarios"),
         ("calibration.losses", "dbn_learning"),
-        ("dbn_learning.search", "respvirus.ages"),
+        ("dbn_learning.search", "respvirus.config.ages"),
         ("dbn_learning.search", "respvirus"),
-        ("respvirus.io.errors", "respvirus.ages"),
+        ("respvirus.io.errors", "respvirus.config.ages"),
         ("respvirus.io.errors", "respvirus"),
         ("respvirus.io.errors", "mesa"),
         ("calibration.methods.chains", "respvirus.scenario"),

@@ -12,19 +12,19 @@ from scipy.ndimage import uniform_filter1d
 
 from calibration.epidemic import sample_of
 from calibration.forecasting.seasons import HORIZON
-from respvirus import cache
 from respvirus.city.monthly import MonthlyTemperature
 from respvirus.city.tables import DailyTemperature
-from respvirus.definitions import blaming
-from respvirus.draws import Draws
+from respvirus.compute import cache
+from respvirus.compute.keys import name_key
+from respvirus.config.definitions import blaming
 from respvirus.executor import open_executor
-from respvirus.history import CASES, strata
 from respvirus.io.progress import progress
-from respvirus.keys import name_key
 from respvirus.model import CityModel
+from respvirus.parameters.draws import Draws
+from respvirus.recording.history import CASES, strata
 from respvirus.resources import check_memory, choose_workers
 from respvirus.scenario import Scenario
-from respvirus.store import digest
+from respvirus.studies.store import digest
 from respvirus.viruses import BUILT_IN
 
 RUNS = 128

@@ -12,7 +12,7 @@ from calibration.forecasting.members import Members
 from calibration.forecasting.results import SIMULATOR, Forecast
 from calibration.forecasting.seasons import Past, Until, read_seasons
 from calibration.sources import Seasons, Source
-from respvirus.definitions import Count, Definition, blaming
+from respvirus.config.definitions import Count, Definition, blaming
 from respvirus.io import InputError
 from respvirus.io.output import check_output
 from respvirus.io.provenance import Stopwatch

@@ -13,10 +13,10 @@ from calibration.forecasting.members import MEMBERS
 from calibration.forecasting.results import SERIES, SIMULATOR, Forecast, Paths
 from calibration.forecasting.seasons import HORIZON, Series
 from respvirus.data import ALL
-from respvirus.figures import INK, date_ticks, grid
 from respvirus.io import plots
 from respvirus.io.report import Report
-from respvirus.report import add_inputs
+from respvirus.reports.figures import INK, date_ticks, grid
+from respvirus.reports.run import add_inputs
 
 
 def build_report(result: Forecast) -> Report:

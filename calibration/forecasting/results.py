@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from calibration.forecasting.seasons import HORIZON, Season, Series
+from respvirus.config.definitions import blaming, spelled
 from respvirus.data import ALL
-from respvirus.definitions import blaming, spelled
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.tables import write_table

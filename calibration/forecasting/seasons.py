@@ -19,8 +19,8 @@ from calibration.moscow import parse_seasons
 from calibration.observations import Observations
 from calibration.sources import Records, Seasons, Source
 from respvirus.city.definition import Date
+from respvirus.config.definitions import blaming
 from respvirus.data import ALL
-from respvirus.definitions import blaming
 from respvirus.io import InputError
 from respvirus.scenario import Scenario
 

@@ -18,11 +18,11 @@ from calibration.search import TRIAL_SECONDS, Objective, Trial
 from calibration.sources import Seasons, Source
 from calibration.store import open_store
 from calibration.trials import describe
-from respvirus.definitions import Count, Definition, Positive, blaming, spelled
+from respvirus.compute.machine import cores
+from respvirus.config.definitions import Count, Definition, Positive, blaming, spelled
 from respvirus.executor import open_executor
 from respvirus.io import InputError
 from respvirus.io.progress import progress
-from respvirus.machine import cores
 from respvirus.resources import check_memory, choose_workers
 from respvirus.scenario import Scenario
 

@@ -11,8 +11,8 @@ from calibration.losses import loss_function
 from calibration.observations import Observations
 from calibration.search import Outcome, Problem, Run, Trial
 from calibration.trials import trial_table
-from respvirus.history import CASES
 from respvirus.model import CityModel
+from respvirus.recording.history import CASES
 from respvirus.results import in_weeks
 from respvirus.scenario import Scenario
 

@@ -9,10 +9,10 @@ from numpy.polynomial.legendre import legvander
 
 from calibration.indices.results import METHODS, Sensitivity
 from calibration.indices.summary import MEANING, cautions, describe_output, leader, readable, title
-from respvirus.figures import INK
 from respvirus.io import plots
 from respvirus.io.report import Report
-from respvirus.report import add_inputs
+from respvirus.reports.figures import INK
+from respvirus.reports.run import add_inputs
 
 MOST_DRAWN = 40  # parameters
 MOST_DOTS = 300

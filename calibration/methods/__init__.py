@@ -12,7 +12,7 @@ from calibration.methods.blocks import Blocks
 from calibration.methods.chains import MCMC, Metropolis
 from calibration.methods.designs import Hypercube, Surrogate, Swarm
 from calibration.search import Method, Objective, Outcome, Problem, Run, Trial
-from respvirus.definitions import blaming, spelled
+from respvirus.config.definitions import blaming, spelled
 from respvirus.executor import open_executor
 from respvirus.io import InputError
 

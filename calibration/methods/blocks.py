@@ -11,7 +11,7 @@ from scipy.optimize import Bounds, LinearConstraint, minimize
 
 from calibration.methods.emulator import Emulator, floor_of
 from calibration.search import Method, Objective, Problem, Structure, Trial
-from respvirus.definitions import Count, Positive
+from respvirus.config.definitions import Count, Positive
 
 LADDER = ((0.55, 1 / 16), (0.88, 1 / 4), (1.0, 1.0))  # the effort, up to each share of the budget
 OPENING = 6  # the first rounds change the outputs so many times more, to revive a block that has died out

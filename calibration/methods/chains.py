@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from calibration.search import Method, Objective, Problem
-from respvirus.definitions import Count, Positive
+from respvirus.config.definitions import Count, Positive
 
 EDGE = 1e-3  # a start on a bound, whose logit is infinite, moves on from this share of the range inside
 

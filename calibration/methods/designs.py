@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from calibration.methods.chains import MCMC
 from calibration.search import Method, Objective
-from respvirus.definitions import Count, NonNegative
+from respvirus.config.definitions import Count, NonNegative
 
 DESIGN = 1000  # the paper's
 

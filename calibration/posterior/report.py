@@ -11,9 +11,9 @@ from scipy.special import ndtr
 from calibration.losses import nmae
 from calibration.posterior.results import ENTANGLED, Posterior
 from respvirus.data import ALL
-from respvirus.figures import date_ticks, grid
 from respvirus.io import plots
 from respvirus.io.report import Report
+from respvirus.reports.figures import date_ticks, grid
 
 
 def verdict(posterior: Posterior) -> list[str]:

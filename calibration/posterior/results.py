@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from calibration.posterior.density import Density
 from calibration.posterior.sampling import Chains
 from calibration.search import Trial
-from respvirus.draws import flat
+from respvirus.parameters.draws import flat
 
 DRAWS = 1000
 QUANTILES = {"low": 0.05, "median": 0.5, "high": 0.95}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from respvirus.city.definition import City
 from respvirus.city.places import is_set
 from respvirus.city.tables import WEEKS
-from respvirus.definitions import blaming
+from respvirus.config.definitions import blaming
 
 if TYPE_CHECKING:
     from respvirus.viruses import Virus

@@ -20,14 +20,14 @@ from pydantic import (
     model_validator,
 )
 
-from respvirus.ages import AGES, index_by_age
 from respvirus.city import places
 from respvirus.city.calendar import Days, includes
 from respvirus.city.immunoglobulin import Immunoglobulin
 from respvirus.city.monthly import MonthlyTemperature, Observed
 from respvirus.city.settings import Setting
 from respvirus.city.tables import AgeLabel, DailyTemperature, Households, Pyramid, Season
-from respvirus.definitions import (
+from respvirus.config.ages import AGES, index_by_age
+from respvirus.config.definitions import (
     Age,
     Chance,
     Count,
@@ -41,7 +41,7 @@ from respvirus.definitions import (
     read_toml,
     spelled,
 )
-from respvirus.distributions import AnyDistribution
+from respvirus.config.distributions import AnyDistribution
 from respvirus.io import suggest
 
 HOME, UNKNOWN = "home", "unknown"  # where infections happen, beside the city's settings

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from respvirus.ages import AGES, age_range
 from respvirus.city.tables import AgeLabel
-from respvirus.definitions import Definition, Number, Positive
-from respvirus.distributions import Normal
+from respvirus.config.ages import AGES, age_range
+from respvirus.config.definitions import Definition, Number, Positive
+from respvirus.config.distributions import Normal
 
 LEVELS = 256  # ig is stored as a whole number of 255ths
 

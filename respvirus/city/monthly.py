@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from respvirus.city.tables import WEEKS, AgeLabel, Degrees, Season
-from respvirus.definitions import Definition, NonNegative, Positive
+from respvirus.config.definitions import Definition, NonNegative, Positive
 
 type Twelve[T] = Annotated[tuple[T, ...], Field(min_length=12, max_length=12)]  # January first
 type _Rows = tuple[tuple[str, tuple[float, ...]], ...]

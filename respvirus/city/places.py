@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from respvirus.city.calendar import half_a_year_on
-from respvirus.definitions import merged
+from respvirus.config.definitions import merged
 
 if TYPE_CHECKING:
     from respvirus.city.definition import City

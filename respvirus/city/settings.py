@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from respvirus.ages import index_by_age
 from respvirus.city.calendar import Days
 from respvirus.city.tables import AgeLabel
-from respvirus.definitions import Age, Chance, Count, Definition, Positive
-from respvirus.distributions import AnyDistribution
+from respvirus.config.ages import index_by_age
+from respvirus.config.definitions import Age, Chance, Count, Definition, Positive
+from respvirus.config.distributions import AnyDistribution
 
 LARGEST_GROUP = 10_000
 

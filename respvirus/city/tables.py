@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from respvirus.ages import AGES, age_range, index_by_age, tidy_label
+from respvirus.config.ages import AGES, age_range, index_by_age, tidy_label
+from respvirus.config.definitions import Count, Definition, NonNegative, Number, Positive, Whole, blaming
 from respvirus.data import Source
 from respvirus.data.formats import Kind
-from respvirus.definitions import Count, Definition, NonNegative, Number, Positive, Whole, blaming
 from respvirus.io import tables
 
 LARGEST_HOUSEHOLD = 100

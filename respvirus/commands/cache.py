@@ -8,7 +8,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from respvirus import cache
+    from respvirus.compute import cache
 
     entries = cache.clear() if arguments.action == "clear" else cache.entries()
     for entry in entries:

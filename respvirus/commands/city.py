@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     folder = options.output_path(arguments)
 
-    from respvirus.city.report import check_city
+    from respvirus.reports.city import check_city
 
     print(*check_city(arguments.city, folder, arguments.agents, overwrite=arguments.overwrite), sep="\n")
     print(f"Report: {folder / 'report.html'}")

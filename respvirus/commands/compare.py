@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     given = _options(arguments)
 
-    from respvirus.comparison import compare
+    from respvirus.studies.comparison import compare
 
     _show(compare(arguments.baseline, *arguments.variants, **given), given["out"])
 
@@ -35,8 +35,8 @@ def run_study(study: Callable[..., Any], description: str | None = None) -> None
     def work(arguments: Namespace) -> None:
         given = _options(arguments)
 
-        from respvirus.saving import SavedRun
         from respvirus.scenario import Scenario
+        from respvirus.studies.checkpoints import SavedRun
 
         load = SavedRun(arguments.from_saved).scenario if arguments.from_saved else Scenario.of
         baseline = load(arguments.baseline, **options.scenario_changes(arguments))

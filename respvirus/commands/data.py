@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from respvirus.config.definitions import blaming, spelled
     from respvirus.data import Source, formats
-    from respvirus.definitions import blaming, spelled
     from respvirus.io.tables import write_table
 
     if arguments.action == "show":

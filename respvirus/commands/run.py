@@ -21,8 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     given = options.batch_options(arguments) | options.scenario_changes(arguments)
 
-    from respvirus import runs
-    from respvirus.report import describe_draws
+    from respvirus.reports.run import describe_draws
+    from respvirus.studies import runs
 
     results = runs.run(arguments.scenario, save=arguments.save, save_on=arguments.save_on, **given)
     city, totals = results.scenario.city, results.totals()[["infections", "cases"]].mean()

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from respvirus.extras import require_extra
+    from respvirus.compute.extras import require_extra
     from respvirus.page.server import serve
 
     require_extra("serve", "the page")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from respvirus.definitions import Count, Definition, Positive, read_definition, respelled, spelled
+from respvirus.config.definitions import Count, Definition, Positive, read_definition, respelled, spelled
 
 MEASURES = ("cases", "rate", "tests", "positives")
 RATE_PER = 100_000

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationInfo, field_validator
 
-from respvirus.ages import tidy_label
+from respvirus.config.ages import tidy_label
+from respvirus.config.definitions import Definition, blaming, located
 from respvirus.data.formats import MEASURES, RATE_PER, SHIPPED, WEEK_ROLES, Format, Kind, Series, Texts
-from respvirus.definitions import Definition, blaming, located
 from respvirus.io import InputError, suggest
 from respvirus.io.cells import PLAIN_SIGNS, Layout, header_key
 from respvirus.io.columns import label_key, week_start

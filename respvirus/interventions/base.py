@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from respvirus.city.definition import Date
-from respvirus.definitions import Definition
+from respvirus.config.definitions import Definition
 from respvirus.io import InputError
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ class Intervention(Definition):
     Settings never change. What does belongs in `memory`, which is each run's own and is saved with it.
     """
 
-    start: Date | None = Field(None, description="The first day in force")
-    end: Date | None = Field(None, description="The last day in force")
+    start: Date | None = Field(default=None, description="The first day in force")
+    end: Date | None = Field(default=None, description="The last day in force")
 
     _memory: dict[str, Any] = PrivateAttr(default_factory=dict)
 

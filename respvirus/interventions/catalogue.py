@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from respvirus.definitions import blaming, spelled
+from respvirus.config.definitions import blaming, spelled
+from respvirus.config.plugins import class_reference, load_class
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.everyday import (
     BetterIsolation,
@@ -15,7 +16,6 @@ from respvirus.interventions.everyday import (
 )
 from respvirus.interventions.school_closure import SchoolClosure
 from respvirus.interventions.vaccination import Vaccination
-from respvirus.plugins import class_reference, load_class
 
 MOST_INTERVENTIONS = 10_000
 BUILT_IN: dict[str, type[Intervention]] = {

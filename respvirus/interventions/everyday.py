@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from respvirus.ages import age_range
 from respvirus.city import HOME
 from respvirus.city.tables import AgeLabel
-from respvirus.definitions import Chance, NonNegative, Number, blaming, spelled
+from respvirus.compute.keys import name_key
+from respvirus.config.ages import age_range
+from respvirus.config.definitions import Chance, NonNegative, Number, blaming, spelled
 from respvirus.interventions.base import Intervention
-from respvirus.interventions.choosing import keenest
-from respvirus.keys import name_key
-from respvirus.levers import Modifier
+from respvirus.interventions.participants import random_share
+from respvirus.state.levers import Modifier
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
@@ -77,7 +77,7 @@ class RemoteWork(_Modifying):
     def begin(self, model: "CityModel") -> None:
         setting = setting_number(self.setting, model.setup)
         everyone = np.flatnonzero(model.population.setting == setting).astype(np.int32)
-        remote = np.sort(keenest(everyone, self.share, name_key(model.seed, "remote work")))
+        remote = np.sort(random_share(everyone, self.share, name_key(model.seed, "remote work")))
         self.memory["handle"] = model.levers.apply(Modifier(attendance=1 - self.time), remote)
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from respvirus.definitions import blaming
+from respvirus.config.definitions import blaming
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.catalogue import parse, type_name
 

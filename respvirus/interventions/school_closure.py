@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from respvirus.definitions import Chance, Whole, blaming, spelled
+from respvirus.compute.jit import kernel
+from respvirus.config.definitions import Chance, Whole, blaming, spelled
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.everyday import setting_number
-from respvirus.jit import kernel
-from respvirus.levers import LAST_DAY
+from respvirus.state.levers import LAST_DAY
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel

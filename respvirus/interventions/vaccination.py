@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from respvirus.ages import age_range
 from respvirus.city.tables import AgeLabel
-from respvirus.definitions import Chance, Definition, Positive, Whole, blaming, by_age, respelled
+from respvirus.compute.keys import name_key
+from respvirus.config.ages import age_range
+from respvirus.config.definitions import Chance, Definition, Positive, Whole, blaming, by_age, respelled
 from respvirus.interventions.base import Intervention
-from respvirus.interventions.choosing import keenest, uniforms
-from respvirus.keys import name_key
-from respvirus.levers import LAST_DAY, Modifier
+from respvirus.interventions.participants import random_share, uniforms
+from respvirus.state.levers import LAST_DAY, Modifier
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
@@ -55,7 +55,7 @@ class Vaccination(Intervention):
         # One order serves all campaigns: those who take one vaccine first take any.
         key = name_key(model.seed, "vaccination")
         for ages, share in self.coverage.items():
-            self.memory[ages] = keenest(model.population.aged(age_range(ages)), share, key)
+            self.memory[ages] = random_share(model.population.aged(age_range(ages)), share, key)
         if self.doses_per_day:
             doses = sum(self.memory[ages].size for ages in self.coverage) * model.people_per_agent
             days = doses / self.doses_per_day

@@ -5,7 +5,7 @@ import math
 import networkx as nx
 import numpy as np
 
-from respvirus.agents.collectives import Place
+from respvirus.engines.agents.collectives import Place
 from respvirus.page.svg import Layers, tag, text, tooltip
 from respvirus.page.town import Town
 

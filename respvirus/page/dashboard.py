@@ -6,12 +6,12 @@ from html import escape
 import solara
 from mesa.visualization.utils import update_counter
 
-from respvirus.history import CASES, INFECTIONS
 from respvirus.page.contact_graph import ContactGraph
 from respvirus.page.curves import Curves, age_colours
 from respvirus.page.svg import tag
 from respvirus.page.town import Town
 from respvirus.page.town_map import TownMap, name_of, places_of
+from respvirus.recording.history import CASES, INFECTIONS
 
 
 @solara.component_vue("picture.vue", vuetify=False)

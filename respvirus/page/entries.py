@@ -9,9 +9,9 @@ import solara
 
 from respvirus.interventions import BUILT_IN
 from respvirus.interventions.catalogue import describe
-from respvirus.introductions import Introduction
 from respvirus.page.fields import Editor, Field, parsed
 from respvirus.page.town import Town
+from respvirus.processes.introductions import Introduction
 
 
 def first_settings(town: Town, kind: str) -> dict[str, Any]:

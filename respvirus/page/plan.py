@@ -15,12 +15,12 @@ from typing import Any
 import tomli_w
 
 from respvirus.city import City
-from respvirus.definitions import read_toml
+from respvirus.config.definitions import read_toml
+from respvirus.initial.transmissibility import solve
 from respvirus.io import InputError
-from respvirus.outcomes import SEVERE
 from respvirus.parameters import OF_VIRUSES
+from respvirus.processes.outcomes import SEVERE
 from respvirus.scenario import Scenario
-from respvirus.transmissibility import solve
 from respvirus.viruses import BUILT_IN, Virus
 from respvirus.viruses.catalogue import describe
 

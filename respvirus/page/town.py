@@ -11,13 +11,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from respvirus.agents.engine import MesaEngine
-from respvirus.ages import index_by_age
-from respvirus.events import Day
-from respvirus.history import MEASURES
+from respvirus.config.ages import index_by_age
+from respvirus.engines.agents.engine import MesaEngine
 from respvirus.io import InputError, plots
 from respvirus.model import CityModel
 from respvirus.page.plan import Plan
+from respvirus.recording.history import MEASURES
+from respvirus.state.events import Day
 
 
 class Town(CityModel):

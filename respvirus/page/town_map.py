@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from respvirus.agents.collectives import Collective, Place
 from respvirus.city import HOME
+from respvirus.engines.agents.collectives import Collective, Place
 from respvirus.page.svg import Layers, dots, tag, text, tooltip
 from respvirus.page.town import Town
 

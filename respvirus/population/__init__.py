@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 
-from respvirus import cache
 from respvirus.city import City
-from respvirus.definitions import blaming
-from respvirus.fingerprint import code_digest
-from respvirus.jit import Threads
-from respvirus.machine import cores
+from respvirus.compute import cache
+from respvirus.compute.fingerprint import code_digest
+from respvirus.compute.jit import Threads
+from respvirus.compute.machine import cores
+from respvirus.config.definitions import blaming
 from respvirus.population.arrays import Population
 from respvirus.population.builder import build
 

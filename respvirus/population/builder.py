@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from respvirus.ages import AGES
 from respvirus.city import City
+from respvirus.compute.jit import Threads, kernel
+from respvirus.config.ages import AGES
 from respvirus.io.progress import announce_compilation, progress
-from respvirus.jit import Threads, kernel
 from respvirus.population import households
 from respvirus.population.arrays import LINKS, Population
 from respvirus.population.graphs import link_groups

@@ -3,8 +3,8 @@
 import numpy as np
 
 from respvirus.city import City
-from respvirus.jit import Threads, kernel, prefetch
-from respvirus.keys import Key, first_uniform, name_key, subkey
+from respvirus.compute.jit import Threads, kernel, prefetch
+from respvirus.compute.keys import Key, first_uniform, name_key, subkey
 
 
 def link_groups(

@@ -4,7 +4,7 @@ import numpy as np
 
 from respvirus.city import City
 from respvirus.city.settings import Institutions
-from respvirus.distributions import Distribution
+from respvirus.config.distributions import Distribution
 from respvirus.population.arrays import GROUP
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import special
 
-from respvirus.ages import AGES
 from respvirus.city import City
 from respvirus.city.tables import Households
-from respvirus.jit import kernel
+from respvirus.compute.jit import kernel
+from respvirus.config.ages import AGES
 
 WOMAN = 0
 YOUNGEST_MOTHER = 14

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from respvirus.ages import ByAge, at_age
-from respvirus.distributions import Gamma, Length, Normal
+from respvirus.config.ages import ByAge, at_age
+from respvirus.config.distributions import Gamma, Length, Normal
 
 
 class Period(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from respvirus.definitions import blaming, respelled, spelled
-from respvirus.distributions import parse_distribution
-from respvirus.plugins import class_reference, load_class
+from respvirus.config.definitions import blaming, respelled, spelled
+from respvirus.config.distributions import parse_distribution
+from respvirus.config.plugins import class_reference, load_class
 from respvirus.viruses.base import Period, Virus
 from respvirus.viruses.checks import RULES
 from respvirus.viruses.seasonal import BUILT_IN

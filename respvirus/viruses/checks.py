@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from respvirus.ages import AGES, index_by_age
 from respvirus.city.immunoglobulin import LEVELS
-from respvirus.definitions import blaming, spelled
-from respvirus.distributions import Length, quantile
-from respvirus.plugins import refuse_misnamed
+from respvirus.config.ages import AGES, index_by_age
+from respvirus.config.definitions import blaming, spelled
+from respvirus.config.distributions import Length, quantile
+from respvirus.config.plugins import refuse_misnamed
 from respvirus.viruses.base import Period, Virus
 
 MOST_VIRUSES = 64

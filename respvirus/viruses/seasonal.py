@@ -4,7 +4,7 @@ import tomllib
 from functools import partial
 from importlib import resources
 
-from respvirus.distributions import Gamma, Length, Normal
+from respvirus.config.distributions import Gamma, Length, Normal
 from respvirus.viruses.base import Virus
 
 DEFAULTS = tomllib.loads((resources.files("respvirus") / "defaults.toml").read_text("utf-8"))

@@ -12,8 +12,8 @@ import pandas as pd
 
 import respvirus as rv
 from calibration.sources import POOLS
+from respvirus.config.definitions import blaming, spelled
 from respvirus.data import ALL, Source
-from respvirus.definitions import blaming, spelled
 from respvirus.io import InputError
 from respvirus.io.provenance import RUN_JSON
 from respvirus.io.tables import Date, Integer, Number, Text, label_key, refuse_repeats

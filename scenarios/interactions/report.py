@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from respvirus.figures import grid
 from respvirus.io import plots
 from respvirus.io.report import Report
 from respvirus.io.tables import write_table
+from respvirus.reports.figures import grid
 from scenarios.interactions.network import FALSE_DISCOVERIES, SURE, Network
 from scenarios.interactions.series import Series
 

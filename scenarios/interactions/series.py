@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import respvirus as rv
-from respvirus.definitions import blaming, spelled
+from respvirus.config.definitions import blaming, spelled
 from respvirus.io import InputError
 from respvirus.io.tables import Date, Number, Text, label_key, read_table
 from scenarios.interactions.reading import from_files, from_results

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 import respvirus as rv
-from respvirus.definitions import blaming, spelled
+from respvirus.config.definitions import blaming, spelled
 from respvirus.executor import open_executor
-from respvirus.history import Replicate
 from respvirus.io import InputError
 from respvirus.io.progress import progress
+from respvirus.recording.history import Replicate
 from scenarios.interactions.reading import FEWEST_WEEKS
 from scenarios.interactions.series import Series
 

@@ -231,7 +231,7 @@ def test_bad_input_is_refused_before_any_work(fit, tmp_path, given, message):
 
 
 def test_a_budget_whose_curves_would_not_fit_in_memory_is_refused(fit, monkeypatch):
-    monkeypatch.setattr("respvirus.machine.free_memory", lambda: 1e9)
+    monkeypatch.setattr("respvirus.compute.machine.free_memory", lambda: 1e9)
     seen = pd.DataFrame({"week": [1040], "age_group": "all", "virus": "all", "cases": 5})
     with pytest.raises(rv.InputError, match=r"curves of 20,000 runs would need about 2\.7 GB"):
         fit(observed=seen, days=7280, budget=20_000)

@@ -17,8 +17,8 @@ from calibration.forecasting.conditioning import SAMPLES
 from calibration.forecasting.results import LEVELS
 from calibration.forecasting.scores import covers, flat_baseline, seasonal_baseline, weighted_interval_score
 from calibration.forecasting.seasons import read_seasons
-from respvirus import cache
 from respvirus.cli import main
+from respvirus.compute import cache
 from respvirus.io import InputError
 
 QUICK = {"runs": 8, "workers": 1}

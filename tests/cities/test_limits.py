@@ -5,7 +5,7 @@ import pytest
 import respvirus as rv
 from respvirus.city.definition import MOST_SETTINGS
 from respvirus.city.tables import MOST_DISTRICTS
-from respvirus.definitions import MAX_TOML_MB
+from respvirus.config.definitions import MAX_TOML_MB
 
 
 def first_week(**city):

@@ -6,8 +6,8 @@ import pytest
 
 import respvirus as rv
 from respvirus.cli import main
+from respvirus.initial.warm_up import infection_chances
 from respvirus.viruses.seasonal import DEFAULTS
-from respvirus.warm_up import infection_chances
 
 SYDNEY = {"monthly": [23, 23, 21, 18, 15, 13, 12, 13, 16, 18, 20, 22]}
 YOUNG = {"age": ["0-17", "18-49", "50+"], "male": [45, 45, 10], "female": [45, 45, 10]}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import respvirus as rv
-from respvirus import cache
 from respvirus.cli import main
+from respvirus.compute import cache
 from respvirus.population import population_key
 
 

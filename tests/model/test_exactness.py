@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import respvirus as rv
-from respvirus.agents.engine import MesaEngine
+from respvirus.engines.agents.engine import MesaEngine
 
 WORK, SCHOOL, KINDERGARTEN, COLLEGE, HOME = range(5)
 DURATION, SCALED_TEMPERATURE = 0.2, 7.2 / 26.6

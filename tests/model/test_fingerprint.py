@@ -6,7 +6,7 @@ from types import ModuleType
 import grimp
 import pytest
 
-from respvirus.fingerprint import PACKAGES, code_digest, imported_by, users_code
+from respvirus.compute.fingerprint import PACKAGES, code_digest, imported_by, users_code
 
 
 def test_a_module_depends_on_all_that_it_imports():

@@ -112,7 +112,7 @@ def test_one_clear_message(tmp_path, monkeypatch, capsys, files, words):
 
 def test_a_city_too_large_for_this_machine(tmp_path, monkeypatch, capsys):
     (tmp_path / "s.toml").write_text("[city]\nsize = 50_000_000")
-    monkeypatch.setattr("respvirus.machine.free_memory", lambda: 2e9)
+    monkeypatch.setattr("respvirus.compute.machine.free_memory", lambda: 2e9)
     assert main(["run", str(tmp_path / "s.toml"), "--out", str(tmp_path / "out")]) == 2
     message = capsys.readouterr().err
     assert all(word in message for word in ("s.toml", "size", "2.0 GB is free", "--agents"))

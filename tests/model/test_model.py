@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import respvirus as rv
-from respvirus import jit
+from respvirus.compute import jit
 
 TOWN = {"city": {"size": 2000}}
 

@@ -103,8 +103,8 @@ def test_a_virus_can_be_left_out_and_brought_back(plan):
 
 
 def test_pilot_runs_are_repeated_only_when_they_would_differ(tmp_path, monkeypatch):
-    monkeypatch.setattr("respvirus.transmissibility.PILOT_SIZE", 30_000)
-    monkeypatch.setattr("respvirus.transmissibility.PILOT_RUNS", (1,))
+    monkeypatch.setattr("respvirus.initial.transmissibility.PILOT_SIZE", 30_000)
+    monkeypatch.setattr("respvirus.initial.transmissibility.PILOT_RUNS", (1,))
     (tmp_path / "r0.toml").write_text("virus.RV.reproduction_number = 2.0")
     plan = Plan.load(tmp_path / "r0.toml", 300)
     idle = plan.toggled("FluA").edited(["seed"], 3).edited(("city", "size"), 200)

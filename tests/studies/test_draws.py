@@ -10,7 +10,7 @@ import pytest
 import calibration
 import respvirus as rv
 from respvirus.cli import main
-from respvirus.draws import central_interval, flat, nested
+from respvirus.parameters.draws import central_interval, flat, nested
 
 CLOSURE = {"name": "closure", "interventions": [rv.Closure(setting="school")]}
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import respvirus as rv
-from respvirus.files import write_in_parts
-from respvirus.report import build_report
-from respvirus.store import Store
+from respvirus.recording.export import write_in_parts
+from respvirus.reports.run import build_report
+from respvirus.studies.store import Store
 
 HOUSEHOLDS = {"district": ["North", "South"], "size": [3, 2], "children": [1, 0], "households": [300, 300]}
 
@@ -79,6 +79,6 @@ def test_files_that_would_fill_the_disk_are_refused_first(two_districts, tmp_pat
 
 
 def test_a_report_that_would_not_fit_in_memory_is_refused_first(town, tmp_path, monkeypatch):
-    monkeypatch.setattr("respvirus.machine.free_memory", lambda: 1e8)
+    monkeypatch.setattr("respvirus.compute.machine.free_memory", lambda: 1e8)
     with pytest.raises(rv.InputError, match="the report would need"):
         rv.run(town, days=365, replicates=2000, out=tmp_path)

@@ -1,0 +1,1 @@
+"""What users write: ages, distributions, checked tables of keys, and references to their own classes."""

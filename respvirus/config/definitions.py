@@ -1,0 +1,165 @@
+"""What all user-written definitions share: TOML files, checked keys, and one clear message for a fault."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from respvirus.config.ages import AGES, index_by_age
+from respvirus.io import InputError, suggest
+
+MAX_TOML_MB = 10
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Chance = Annotated[Number, Field(ge=0, le=1)]
+Whole = Annotated[int, Field(strict=True, ge=0)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Age = Annotated[Whole, Field(le=AGES)]
+
+
+def located(name: str | Path, folder: Path = Path()) -> Path:
+    """A file as a user names it: from `folder`, or with ~ from their home."""
+    return folder / os.path.expanduser(name)  # noqa: PTH111  (pathlib's raises on a name like ~$ages.xlsx)
+
+
+def read_toml(path: Path, *, may_be_empty: bool = False) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read((limit := MAX_TOML_MB * 10**6) + 1)
+        values = (
+            tomllib.loads(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))) if len(data) <= limit else None
+        )
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    if values is None:
+        raise InputError(f"{path} is over the limit of {MAX_TOML_MB} MB. Move its tables to CSV files.")
+    if not (values or may_be_empty):
+        raise InputError(f"{path} is empty. Fill it in, or leave it out.")
+    return values
+
+
+def spelled(name: str, known: Iterable[str], what: str) -> str:
+    """The known name that `name` means, whatever its letter case."""
+    choices = list(known)
+    for choice in choices:
+        if choice.casefold() == str(name).strip().casefold():
+            return choice
+    raise ValueError(f"unknown {what} '{name}'. {suggest(str(name), choices)}")
+
+
+def by_age(values: Any) -> Any:
+    """For a table by age ranges, which may leave gaps but not overlap, or one value for all ages."""
+    if not isinstance(values, Mapping):
+        return {"0+": values}
+    if not values:
+        raise ValueError('give a number, or one for each age range, such as { "65+" = 0.1 }.')
+    index_by_age(map(str, values), gaps=True)
+    return values
+
+
+def respelled[T](values: Mapping[str, T], known: Iterable[str], what: str) -> dict[str, T]:
+    choices = list(known)
+    result = {spelled(key, choices, what): value for key, value in values.items()}
+    if len(result) < len(values):
+        raise ValueError(f"a {what} is given twice among {', '.join(values)}. Keep one.")
+    return result
+
+
+def in_words(value: Any, *, inner: bool = False) -> str:
+    """A resolved input on one line, much as TOML has it. A long list shows only its length."""
+    if isinstance(value, Mapping):
+        text = ", ".join(f"{key} = {in_words(entry, inner=True)}" for key, entry in value.items())
+        return f"{{{text}}}" if inner or not text else text
+    if isinstance(value, list | tuple):
+        if len(value) > 12:
+            return f"{len(value):,} values"
+        return f"[{', '.join(in_words(entry, inner=True) for entry in value)}]"
+    return "none" if value is None else str(value)
+
+
+@contextmanager
+def blaming(*places: object) -> Iterator[None]:
+    """Turn a fault found inside into an `InputError` that starts with its file and key."""
+    prefix = "".join(f"{place}: " for place in places if place)
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(prefix + _describe(error)) from None
+    except ValueError as error:
+        raise InputError(prefix + str(error)) from None
+    except OverflowError:
+        raise InputError(f"{prefix}a number is too large to compute with. Correct it.") from None
+
+
+def _describe(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+    if fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        message = "is missing. Add it."
+    else:
+        rule = fault["msg"].replace("Input should", "it should")
+        # In TOML's words, not Python's.
+        rule = re.sub(r"valid dictionary.*", "table of keys", rule.replace("valid tuple", "list"))
+        rule = re.sub(r"Tuple (.*) after validation", r"the list \1", rule)
+        message = f"{fault['input']!r:.60} is not allowed: {rule}."
+    return f"{key}: {message}" if key else message
+
+
+class Definition(BaseModel):
+    """An immutable, checked table of a TOML file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    mergeable: ClassVar[bool] = True  # whether a change may name only some of its keys
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        return respelled(values, cls.model_fields, "key") if isinstance(values, Mapping) else values
+
+    def __init__(self, /, **values: Any) -> None:
+        with blaming(type(self).__name__):
+            super().__init__(**values)
+
+    # Without this mark pydantic would build nested tables through __init__, and lose their place.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some keys changed. Nested tables need name only the keys that change."""
+        with blaming():
+            return self.model_validate(merged(self, changes))
+
+
+def read_definition[T: Definition](kind: type[T], source: Any, folder: Path) -> tuple[T, Path | None]:
+    """From a TOML file, which is returned too, or from that file's keys."""
+    path = located(source, folder) if isinstance(source, str | Path) else None
+    values = read_toml(path) if path else source
+    with blaming(path):
+        return kind.model_validate(values), path
+
+
+def merged(old: Any, new: Any) -> Any:
+    """`new` laid over `old`. Tables of keys merge; data, such as values by age, is replaced whole."""
+    if not isinstance(new, Mapping) or "type" in new:
+        return new
+    parts = list(old.values()) if isinstance(old, dict) else [old]  # the city's settings are such a dict
+    if not (parts and all(isinstance(part, Definition) and part.mergeable for part in parts)):
+        return new
+    entries = dict(old)
+    spelling = {key.casefold(): key for key in entries}
+    for key, value in new.items():
+        known = spelling.pop(key.casefold(), key)
+        entries[known] = merged(entries.get(known), value)
+    return entries

@@ -1,0 +1,1 @@
+"""The two ways to find transmissions and run courses of infection."""

@@ -1,0 +1,118 @@
+"""Households, classes, groups and workplaces on the Mesa engine, each with its contact graph."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import mesa
+import networkx as nx
+
+from respvirus.city import HOME
+from respvirus.engines.agents.person import Person
+
+if TYPE_CHECKING:
+    from respvirus.config.distributions import Distribution
+    from respvirus.engines.agents.engine import MesaEngine
+
+
+class Place(mesa.Agent):
+    """People who meet along a graph. The hooks to override are `build_graph` and `hours`."""
+
+    setting: str
+
+    def __init__(self, model: mesa.Model, members: Sequence[Person]) -> None:
+        super().__init__(model)
+        self.engine: MesaEngine = model.engine
+        self.members = list(members)
+        graph = self.build_graph(len(members))
+        if set(graph) != set(range(len(members))):
+            raise ValueError(
+                f"{type(self).__name__}.build_graph({len(members)}) must number its nodes from 0 to "
+                f"{len(members) - 1}. Use nx.convert_node_labels_to_integers."
+            )
+        self.graph = nx.empty_graph(self.members)
+        self.graph.add_edges_from((members[a], members[b]) for a, b in graph.edges())
+
+    def build_graph(self, size: int) -> nx.Graph:
+        """Who meets whom, on the numbers 0 … size − 1. Any networkx generator will do."""
+        return nx.complete_graph(size)
+
+    def hours(self, one: Person, other: Person) -> float:
+        """How long these two are together today."""
+        raise NotImplementedError
+
+    def meetings(self, person: Person) -> Iterator[tuple[Person, float]]:
+        """Those whom `person` meets today and could infect, and for how many hours."""
+        for other in self.graph.neighbors(person):
+            if other.is_free:
+                yield other, self.hours(person, other)
+
+
+class Household(Place):
+    setting = HOME
+
+    @property
+    def carer(self) -> Person:
+        return self.members[0]
+
+    def hours(self, one: Person, other: Person) -> float:
+        """Fewer when either goes out; the first such setting in the city's list decides."""
+        first: Collective | None = None
+        for person in one, other:
+            if (own := person.collective) and person.goes_today and (not first or own.place < first.place):
+                first = own
+        hours: Distribution = (first.definition if first else self.model.city).hours_at_home
+        return hours.draw(self.random)
+
+
+class Collective(Place):
+    """One group of a setting: a class, say, with its teacher. It has the hook `is_open` too."""
+
+    def __init__(
+        self, model: mesa.Model, group: int, members: Sequence[Person], teacher: Person | None
+    ) -> None:
+        row = model.population.groups[group]
+        self.group = group  # in `model.population`
+        self.place = int(row["setting"])
+        self.setting, self.definition = list(model.city.settings.items())[self.place]
+        self.institution, self.grade = int(row["institution"]), int(row["grade"])
+        self.teacher = teacher
+        self.lecture_mates: list[Person] = []
+        super().__init__(model, members)
+        if teacher:
+            self.graph.add_edges_from((teacher, pupil) for pupil in members)
+
+    def build_graph(self, size: int) -> nx.Graph:
+        """Among the members, without the teacher. By default the population's Barabási-Albert graph."""
+        position = {member.index: i for i, member in enumerate(self.members)}
+        return nx.relabel_nodes(self.model.population.graph(self.group).subgraph(position), position)
+
+    def is_open(self) -> bool:
+        return bool(self.engine.open[self.place] and not self.model.levers.is_closed(self.group))
+
+    def hours(self, one: Person, other: Person) -> float:
+        return self.definition.hours.draw(self.random)
+
+    def meetings(self, person: Person) -> Iterator[tuple[Person, float]]:
+        for other in self.graph.neighbors(person):
+            if other.is_free and other.attends_today:
+                yield other, self.hours(person, other)
+        lectures = self.definition.lectures
+        for other in () if person.is_teacher else self.lecture_mates:
+            if other.is_free and other.attends_today and self.random.random() < lectures.chance:
+                yield other, lectures.hours.draw(self.random)
+
+
+class Kindergarten(Collective):
+    setting = "kindergarten"
+
+
+class School(Collective):
+    setting = "school"
+
+
+class College(Collective):
+    setting = "college"
+
+
+class Workplace(Collective):
+    setting = "work"

@@ -1,0 +1,214 @@
+"""A person on the Mesa engine. Read it beside docs/model.md."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import mesa
+
+from respvirus.city.immunoglobulin import LEVELS
+from respvirus.config.ages import at_age
+from respvirus.config.distributions import whole_days
+from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY, SYMPTOMS
+from respvirus.viruses import Virus
+
+if TYPE_CHECKING:
+    from respvirus.engines.agents.collectives import Collective, Household
+    from respvirus.engines.agents.engine import MesaEngine
+
+
+@dataclass
+class Course:
+    virus: Virus
+    infected_on: int
+    incubation: int
+    illness: int
+    symptomatic: bool
+    isolated: bool = False
+    cared_for: bool = False
+
+    @property
+    def last_day(self) -> int:
+        return self.infected_on + self.incubation + self.illness
+
+
+class Immunity(NamedTuple):
+    first_day: int
+    length: float
+    quantile: float  # of the length, which follows a change in the virus's `immunity_days`
+
+    @classmethod
+    def to(cls, virus: Virus, first_day: int, quantile: float) -> "Immunity":
+        return cls(first_day, whole_days(virus.immunity_period(), quantile, rounded=False), quantile)
+
+    def factor(self, virus: Virus, day: int) -> float:
+        elapsed = day - self.first_day
+        return virus.immunity_factor(elapsed / max(self.length - 1, 1)) if elapsed < self.length else 1.0
+
+
+class Exposure(NamedTuple):
+    virus: Virus
+    source: "Person | None"
+    source_infected_on: int
+    place: str
+
+
+class Person(mesa.Agent):
+    """Each day everyone takes a `step`, in which carriers meet others, and then all `advance` to its end.
+
+    The hooks to override are `goes_out`, `susceptibility`, `infectiousness` and `isolation_chance`.
+    """
+
+    household: "Household"
+
+    def __init__(self, model: mesa.Model, index: int) -> None:
+        super().__init__(model)
+        self.engine: MesaEngine = model.engine
+        population = model.population
+        self.index = index  # in `model.population`
+        self.age = int(population.age[index])
+        self.male = bool(population.male[index])
+        self.ig = int(population.ig[index]) / (LEVELS - 1)
+        self.is_teacher = bool(population.teacher[index])
+        self.needs_carer = bool(population.links[index]["needs_carer"])
+        self.collective: Collective | None = None
+        self.course: Course | None = None
+        self.immunities: dict[Virus, Immunity] = {}
+        self.free_on = 0  # the first day as neither carrier nor resistant
+        self.home_until = -1  # the last day of isolation or of carer's leave
+        self.exposures: list[Exposure] = []
+        self._planned_on, self._goes, self._attends = -1, False, False
+
+    def goes_out(self) -> bool:
+        """Whether to go to the collective today, given that it is open and nothing keeps one at home.
+
+        It is asked at most once a day, and only on days when the answer matters.
+        """
+        chance = self.engine.modifier(self, None, ATTENDANCE)
+        return chance >= 1 or self.random.random() < chance
+
+    def infectiousness(self) -> float:
+        """Today's shedding."""
+        course = self.course
+        if course is None:
+            return 0.0
+        virus, day = course.virus, self.engine.day - course.infected_on
+        shedding = virus.shedding(day, course.incubation, course.illness, course.symptomatic)
+        return virus.viral_load(self.age) * shedding * self.engine.modifier(self, virus, INFECTIOUSNESS)
+
+    def susceptibility(self, virus: Virus) -> float:
+        """To a contact, before immunity."""
+        return virus.susceptibility_factor(self.ig) * virus.age_factor(self.age)
+
+    def isolation_chance(self, virus: Virus, day_of_illness: int) -> float:
+        """Of staying at home from this day of a symptomatic illness, counted from 1."""
+        chances = at_age(self.model.city.isolation, self.age)
+        chance = chances[day_of_illness - 1] if day_of_illness <= len(chances) else 0.0
+        return chance * self.engine.modifier(self, virus, ISOLATION)
+
+    def vulnerability(self, virus: Virus) -> float:
+        """The factors that hold against any source: immunity, cross-protection and modifiers."""
+        factor = self.engine.modifier(self, virus, SUSCEPTIBILITY)
+        for earlier, strength in self.engine.protectors[virus]:
+            if immunity := self.immunities.get(earlier):
+                factor *= 1 - strength * (1 - immunity.factor(earlier, self.engine.day))
+        return factor
+
+    @property
+    def is_free(self) -> bool:
+        """Neither carrier nor resistant."""
+        return self.free_on <= self.engine.day
+
+    @property
+    def goes_today(self) -> bool:
+        """To the collective. Skipping college counts as going."""
+        self._plan_the_day()
+        return self._goes
+
+    @property
+    def attends_today(self) -> bool:
+        self._plan_the_day()
+        return self._attends
+
+    def _plan_the_day(self) -> None:
+        if self._planned_on != self.engine.day:
+            self._planned_on, collective = self.engine.day, self.collective
+            self._goes = self._attends = False
+            if collective is not None and self.home_until < self.engine.day and collective.is_open():
+                self._goes = self.goes_out()
+                skipping = 0 if self.is_teacher else collective.definition.skipping
+                self._attends = self._goes and not (skipping and self.random.random() < skipping)
+
+    def step(self) -> None:
+        if self.course:
+            self.spread(self.course)
+        elif self.free_on <= self.engine.day and self.random.random() < self.engine.any_importation[self.age]:
+            self.meet_unknown_sources()
+
+    def spread(self, course: Course) -> None:
+        """Meet the household, and the neighbours in the collective if both attend today."""
+        virus, shedding = course.virus, self.infectiousness()
+        if not shedding:
+            return
+        for collective in self.household, self.collective if self.attends_today else None:
+            if collective is not None:
+                force = shedding * self.engine.force[virus][collective.setting]
+                for other, hours in collective.meetings(self):
+                    duration = self.engine.duration_factor(hours)
+                    if (
+                        self.random.random()
+                        < force * other.susceptibility(virus) * other.vulnerability(virus) * duration
+                    ):
+                        other.exposures.append(Exposure(virus, self, course.infected_on, collective.setting))
+
+    def meet_unknown_sources(self) -> None:
+        for virus, share in self.engine.imported_viruses(self.age):
+            if self.random.random() < share * self.vulnerability(virus):
+                self.exposures.append(self.engine.from_outside(virus))
+
+    def advance(self) -> None:
+        if self.exposures:
+            self.catch(self.random.choice(self.exposures))
+            self.exposures = []
+        if course := self.course:
+            if self.engine.day == course.last_day:
+                self.recover(course)
+            elif course.symptomatic:
+                self.stay_home_if_ill(course)
+
+    def catch(self, exposure: Exposure) -> None:
+        virus, draw = exposure.virus, self.random.random
+        self.course = Course(
+            virus,
+            self.engine.day,
+            incubation=int(whole_days(virus.incubation_period(self.age), draw(), rounded=True)),
+            illness=int(whole_days(virus.illness_period(self.age), draw(), rounded=True)),
+            symptomatic=draw() < virus.symptom_chance(self.age) * self.engine.modifier(self, virus, SYMPTOMS),
+        )
+        resistance = int(whole_days(virus.resistance_period(), draw(), rounded=False))
+        self.free_on = self.course.last_day + 1 + resistance
+        self.engine.record_infection(self, self.course, exposure)
+
+    def stay_home_if_ill(self, course: Course) -> None:
+        """Decide about tomorrow. Going home makes a case, dated today."""
+        tomorrow = self.engine.day + 1 - course.infected_on - course.incubation  # as a day of illness
+        if tomorrow >= 1 and not course.isolated:
+            chance = self.isolation_chance(course.virus, tomorrow)
+            if chance and self.random.random() < chance:
+                course.isolated = True
+                self._keep_home(self, course)
+        if (
+            tomorrow >= 2
+            and self.needs_carer
+            and not course.cared_for
+            and (course.isolated or not self.collective)
+        ):
+            course.cared_for = True
+            self._keep_home(self.household.carer, course)
+
+    def _keep_home(self, person: "Person", course: Course) -> None:
+        person.home_until = max(person.home_until, course.last_day)
+        self.engine.record_absence(person, course, is_case=person is self)
+
+    def recover(self, course: Course) -> None:
+        self.immunities[course.virus] = Immunity.to(course.virus, course.last_day + 1, self.random.random())
+        self.course = None

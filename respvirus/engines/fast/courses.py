@@ -1,0 +1,187 @@
+"""The end of a day: new courses begin, the ill go home, and old courses end.
+
+Each thread owns a range of whole households and their carriers, so no two write to one place.
+"""
+
+import numpy as np
+
+from respvirus.compute.jit import helper, kernel, prefetch, zero
+from respvirus.compute.keys import first_uniform, second_uniform, subkey
+from respvirus.engines.fast.state import People
+from respvirus.engines.fast.tables import UNSEEN, WANTED, Rules
+from respvirus.engines.fast.transmission import Today
+from respvirus.state.levers import ISOLATION, SYMPTOMS
+from respvirus.viruses.periods import draw_days
+
+AHEAD = 24  # items between a prefetch and its use
+
+
+@helper
+def _choose_winners(exposures: np.ndarray, first: int, last: int, slots: np.ndarray, room: np.ndarray) -> int:
+    """Put in `room` the best exposure of each person in a range, and count them. `slots` hashes them."""
+    own = count = zero()
+    for i in range(np.uint64(exposures.size)):
+        room[np.uint64(own)] = exposures[i]
+        own += (first <= exposures[i].person) & (exposures[i].person < last)
+    mask = np.uint64(1)
+    while mask < 2 * own:
+        mask = mask << np.uint64(1) | np.uint64(1)
+    slots[: int(mask) + 1] = 0
+    for i in range(np.uint64(own)):
+        exposure = room[i]
+        slot = np.uint64(exposure.person) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
+        while slots[slot] and room[slots[slot] - 1].person != exposure.person:
+            slot = slot + np.uint64(1) & mask
+        if not slots[slot]:
+            room[count] = exposure
+            slots[slot] = count = count + 1
+        elif exposure.rank > room[slots[slot] - 1].rank:
+            room[slots[slot] - 1] = exposure
+    return count
+
+
+@kernel
+def advance(
+    carriers: np.ndarray,
+    count: int,
+    due: np.ndarray,
+    exposures: np.ndarray,
+    owned: tuple[int, int],
+    scratch: tuple[np.ndarray, np.ndarray],
+    people: People,
+    links: np.ndarray,
+    rules: Rules,
+    today: Today,
+    carrying: np.ndarray,
+    infections: np.ndarray,
+    absences: np.ndarray,
+) -> tuple[int, int, int, bool]:
+    """Returns the numbers of carriers, infections and absences, and whether a shedding curve is wanted."""
+    slots, room = scratch
+    winners = room[: _choose_winners(exposures, owned[0], owned[1], slots, room)]
+    absent, wanted = zero(), False
+    # From the last to the first, so that a carrier moved into a gap has had its turn.
+    for i in range(due.size - 1, -winners.size - 1, -1):
+        if i >= 0:
+            prefetch(carriers, due[max(i - 2 * AHEAD, 0)])
+            if today.factors.shape[0] > 1:
+                soon = carriers[np.uint32(due[max(i - AHEAD, 0)])]
+                is_over = soon.infected_on + soon.incubation + soon.illness <= today.day
+                prefetch(people.records, soon.person * (not is_over))
+            at = int(due[i])
+        else:
+            person = winners[np.uint64(min(AHEAD - 1 - i, winners.size - 1))].person
+            prefetch(people.records, person)
+            prefetch(links, person)
+            at, count = count, count + 1
+            new = np.uint64(-1 - i)
+            wanted |= _begin(
+                carriers[np.uint64(at)], winners[new], infections[new], people, links, rules, today
+            )
+            carrying[winners[new].virus] += 1
+        c = carriers[np.uint64(at)]
+        last_day = c.infected_on + c.incubation + c.illness
+        while c.next_event <= today.day and c.next_event < last_day:
+            absent = _stay_home(c, last_day, people, rules, today, absences, absent)
+        if last_day <= today.day:
+            carrying[c.virus] -= 1
+            count -= 1
+            carriers[np.uint64(at)] = carriers[np.uint64(count)]
+    _keep_home(absences[:absent], people)
+    return count, winners.size, absent, wanted
+
+
+@helper
+def _begin(
+    c: np.record,
+    exposure: np.record,
+    infection: np.record,
+    people: People,
+    links: np.ndarray,
+    rules: Rules,
+    today: Today,
+) -> bool:
+    person, virus = np.uint32(exposure.person), exposure.virus
+    record, own = people.records[person], links[person]
+    constants = rules.by_age[virus, record.age]
+    key = subkey(rules.viruses[virus].course_key ^ today.course_key, person)
+    second = subkey(key, 1)
+    incubation = draw_days(rules.periods, np.uint32(constants.incubation), first_uniform(key))
+    illness = draw_days(rules.periods, np.uint32(constants.illness), second_uniform(key))
+    resistance = draw_days(rules.periods, np.uint32(rules.viruses[virus].resistance), first_uniform(second))
+    symptomatic = (
+        second_uniform(second)
+        < constants.symptomatic * today.factors[np.uint32(record.profile), virus, SYMPTOMS]
+    )
+    infected_on = today.day
+    if today.day < 0:  # the first day finds last season's carrier on any day of the course
+        infected_on -= int(first_uniform(subkey(key, 2)) * (incubation + illness))
+    people.immune_from[person, virus] = infected_on + incubation + illness + 1
+    record.free_on = infected_on + incubation + illness + 1 + resistance
+
+    course = rules.courses[virus, np.uint8(symptomatic), np.uint32(incubation), np.uint32(illness)]
+    c.person, c.virus, c.age, c.setting = person, virus, record.age, record.setting
+    c.infected_on, c.incubation, c.illness, c.curve = (
+        infected_on,
+        incubation,
+        illness,
+        course.curve - infected_on,
+    )
+    c.symptomatic, c.isolated, c.needs_carer = symptomatic, False, own.needs_carer
+    c.next_event = infected_on + incubation + illness * (not symptomatic)
+    c.first_contact, c.degree, c.position, c.housemates = (
+        own.first_contact,
+        own.degree,
+        own.position,
+        own.housemates,
+    )
+    c.lowest_ig_at_home, c.lowest_ig_in_group = own.lowest_ig_at_home, own.lowest_ig_in_group
+
+    infection.person, infection.source, infection.profile = person, exposure.source, record.profile
+    infection.interval, infection.virus, infection.place = exposure.interval, virus, exposure.place
+    infection.age, infection.symptomatic = record.age, symptomatic
+    if course.status == UNSEEN:
+        course.status = WANTED
+        return True
+    return False
+
+
+@helper
+def _stay_home(
+    c: np.record, last_day: int, people: People, rules: Rules, today: Today, absences: np.ndarray, absent: int
+) -> int:
+    """On the eve of a day of illness: does the carrier go home, and the carer too?"""
+    days_ill = c.next_event - c.infected_on - c.incubation
+    if not c.isolated and days_ill < rules.isolation.shape[1]:
+        chance = rules.isolation[c.age, np.uint32(days_ill)]
+        if today.factors.shape[0] > 1:  # or else nobody has a modifier, which saves a read from memory
+            profile = np.uint32(people.records[np.uint32(c.person)].profile)
+            chance *= today.factors[profile, c.virus, ISOLATION]
+        if first_uniform(subkey(~today.course_key, c.person + (days_ill << 32))) < chance:
+            c.isolated, c.degree = True, 0
+            absent = _add_absence(c.person, c, last_day, absences, absent)
+    if c.needs_carer and days_ill >= 1 and (c.isolated or c.setting == today.open.size - 1):
+        c.needs_carer = False
+        absent = _add_absence(c.person - c.position, c, last_day, absences, absent)
+    undecided = (not c.isolated) & (days_ill + 1 < rules.isolation.shape[1])
+    c.next_event = c.next_event + 1 if undecided | (c.needs_carer & (days_ill == 0)) else last_day
+    return absent
+
+
+@helper
+def _add_absence(person: int, c: np.record, last_day: int, absences: np.ndarray, absent: int) -> int:
+    absence = absences[np.uint64(absent)]
+    absence.person, absence.last_day, absence.virus = person, last_day, c.virus
+    absence.is_case = person == c.person
+    return absent + 1
+
+
+@helper
+def _keep_home(absences: np.ndarray, people: People) -> None:
+    for i in range(absences.size):
+        prefetch(people.records, absences[np.uint64(min(i + AHEAD, absences.size - 1))].person)
+        absence = absences[np.uint64(i)]
+        record = people.records[np.uint32(absence.person)]
+        record.home_until = max(record.home_until, absence.last_day)
+        absence.age, absence.group = record.age, record.group
+        absence.setting, absence.teacher = record.setting, record.teacher

@@ -1,0 +1,161 @@
+"""The plain-Python rules of the viruses and the city, tabulated for the kernels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from respvirus.city import City
+from respvirus.city.immunoglobulin import LEVELS
+from respvirus.compute.keys import name_key
+from respvirus.config.ages import AGES, at_age
+from respvirus.config.definitions import blaming
+from respvirus.viruses import Virus
+from respvirus.viruses.catalogue import protectors_of
+from respvirus.viruses.checks import TAIL, checked
+from respvirus.viruses.periods import Periods, PeriodTabulator
+
+WANING_STEPS = 2048
+HOURS_STEPS = 2048
+UNSEEN, WANTED, READY = range(3)  # a shedding curve is tabulated when its course is first drawn
+
+OF_VIRUS = np.dtype(
+    [
+        ("course_key", np.uint64),
+        ("immunity_key", np.uint64),
+        ("resistance", np.int32),  # a distribution in Periods
+        ("immunity", np.int32),
+        ("longest_immunity", np.int32),
+        ("protectors", np.int32),  # viruses that protect against this one, itself among them
+    ]
+)
+AT_AGE = np.dtype(
+    [
+        ("load", np.float64),
+        ("age_factor", np.float64),
+        ("symptomatic", np.float64),
+        ("incubation", np.int32),
+        ("illness", np.int32),
+    ]
+)
+PROTECTOR = np.dtype([("virus", np.int64), ("strength", np.float64)])
+COURSE = np.dtype([("curve", np.int32), ("status", np.int32)])
+
+
+class Rules(NamedTuple):
+    viruses: np.ndarray
+    by_age: np.ndarray  # by virus and age
+    susceptibility: np.ndarray  # by virus and level of ig
+    ceiling: np.ndarray  # the highest susceptibility at that level or above, at any age
+    waning: np.ndarray  # by virus and share of the immunity period
+    protectors: np.ndarray
+    courses: np.ndarray  # by virus, symptoms, incubation and illness
+    shedding: np.ndarray  # all courses' curves, end to end
+    isolation: np.ndarray  # by age and day of illness
+    periods: Periods
+
+
+def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarray) -> Rules:
+    """The tables also have room for the courses of `carriers`, whatever rules those were drawn under."""
+    periods = PeriodTabulator()
+    of_virus, by_age = np.zeros(len(viruses), OF_VIRUS), np.zeros((len(viruses), AGES), AT_AGE)
+    protectors = np.zeros((len(viruses), len(viruses)), PROTECTOR)
+    ages = range(AGES)
+    for v, virus in enumerate(viruses):
+        by_age[v]["load"] = [virus.viral_load(age) for age in ages]
+        by_age[v]["age_factor"] = [virus.age_factor(age) for age in ages]
+        by_age[v]["symptomatic"] = [virus.symptom_chance(age) for age in ages]
+        by_age[v]["incubation"] = [periods.add(virus.incubation_period(age), rounded=True) for age in ages]
+        by_age[v]["illness"] = [periods.add(virus.illness_period(age), rounded=True) for age in ages]
+        protecting = protectors_of(virus, viruses)
+        protectors[v, : len(protecting)] = protecting
+        immunity = periods.add(virus.immunity_period(), rounded=False)
+        of_virus[v] = (
+            name_key(seed, "course", virus.name),
+            name_key(seed, "immunity", virus.name),
+            periods.add(virus.resistance_period(), rounded=False),
+            immunity,
+            periods.longest(np.array(immunity)),
+            len(protecting),
+        )
+
+    levels, elapsed = (np.linspace(0, 1, points).tolist() for points in (LEVELS, WANING_STEPS + 1))
+    susceptibility = np.array(
+        [[virus.susceptibility_factor(ig) for ig in levels] for virus in viruses], float
+    )
+    ceiling = np.maximum.accumulate(susceptibility[:, ::-1], axis=1)[:, ::-1]
+    waning = np.array([[virus.immunity_factor(x) for x in [*elapsed, 1.0]] for virus in viruses], float)
+
+    longest = [
+        [max(periods.longest(by_age[v][name]), carriers[name].max(initial=0)) for v in range(len(viruses))]
+        for name in ("incubation", "illness")
+    ]
+    courses, shedding = _lay_out_courses(*np.array(longest))
+    chances = [at_age(city.isolation, age) for age in ages]
+    isolation = np.array([np.pad(row, (0, max(map(len, chances)) - len(row))) for row in chances], float)
+    return Rules(
+        of_virus,
+        by_age,
+        susceptibility,
+        ceiling * by_age["age_factor"].max(axis=1, keepdims=True),
+        waning,
+        protectors,
+        courses,
+        shedding,
+        isolation,
+        periods.finish(),
+    )
+
+
+def _lay_out_courses(incubations: np.ndarray, illnesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, _, incubation, illness = np.ogrid[:1, :1, : incubations.max() + 1, : illnesses.max() + 1]
+    possible = (incubation <= incubations[:, None, None, None]) & (illness <= illnesses[:, None, None, None])
+    lengths = np.repeat((incubation + illness) * possible, 2, axis=1)
+    if lengths.sum() >= 2**31 - 2**16:
+        raise ValueError("the periods of incubation and illness vary too widely. Give them a `high` end.")
+    courses = np.zeros(lengths.shape, COURSE)
+    courses["curve"] = np.cumsum(lengths).reshape(lengths.shape) - lengths - 1  # a course starts on its day 1
+    return courses, np.zeros(lengths.sum(), np.float32)  # pages that are never written take no memory
+
+
+def tabulate_wanted_curves(viruses: Sequence[Virus], rules: Rules) -> None:
+    wanted = np.flatnonzero(rules.courses["status"] == WANTED)
+    for course in np.transpose(np.unravel_index(wanted, rules.courses.shape)).tolist():
+        v, symptomatic, incubation, illness = course
+        days, entry = range(1, incubation + illness + 1), rules.courses[tuple(course)]
+        with blaming(viruses[v].name, f"shedding() with incubation {incubation} and illness {illness}"):
+            curve = [checked(viruses[v].shedding(day, incubation, illness, symptomatic > 0)) for day in days]
+        rules.shedding[entry["curve"] + 1 : entry["curve"] + days.stop] = curve
+        entry["status"] = READY
+
+
+class Hours(NamedTuple):
+    """By kind of contact: at home (by where either goes, or nowhere), in a group, and in a lecture.
+
+    With X = 1 − exp(−δ × hours) and A the other factors' product, a contact transmits with chance
+    E[min(1, A X)] = A × E[min(1 / A, X)], so the hours need never be drawn.
+    """
+
+    capped_mean: np.ndarray  # E[min(s, X)], for s from 0 to `largest`
+    largest: np.ndarray
+    meeting: np.ndarray  # the chance that the two meet at all
+    mean: np.ndarray  # meeting × E[X]
+
+
+def tabulate_hours(city: City, duration: float) -> Hours:
+    settings = city.settings.values()
+    kinds = [
+        *((setting.hours_at_home, 1.0) for setting in settings),
+        (city.hours_at_home, 1.0),
+        *((setting.hours, 1.0) for setting in settings),
+        *((s.lectures.hours, s.lectures.chance) if s.lectures else (s.hours, 0.0) for s in settings),
+    ]
+    capped_mean, largest = np.zeros((len(kinds), HOURS_STEPS + 2)), np.zeros(len(kinds))
+    for kind, (hours, _) in enumerate(kinds if duration else []):
+        # E[min(s, X)] is the integral of P(X > x) up to s, here by the midpoint rule.
+        largest[kind] = -np.expm1(-duration * hours.ppf(1 - TAIL))
+        step = largest[kind] / HOURS_STEPS
+        beyond = 1 - hours.cdf(-np.log1p(-step * (np.arange(HOURS_STEPS) + 0.5)) / duration)
+        capped_mean[kind, 1:] = step * np.cumsum(np.append(beyond, 0))
+    meeting = np.array([chance for _, chance in kinds])
+    return Hours(capped_mean, largest, meeting, meeting * capped_mean[:, -1])

@@ -1,0 +1,42 @@
+"""A simulated year that stands in for a last season which nobody observed."""
+
+import numpy as np
+
+from respvirus.city.tables import WEEKS
+from respvirus.compute.keys import name_key
+from respvirus.config.ages import age_range
+from respvirus.model import CityModel
+from respvirus.recording.history import INFECTIONS, strata
+from respvirus.results import in_weeks
+
+MOST_AGENTS = 200_000  # enough to measure weekly chances, and a small part of a large run's cost
+
+
+def infection_chances(model: CityModel) -> np.ndarray:
+    """By virus, parameter age group and week.
+
+    The year has the model's own parameters and the calendar and weather of its first year, with no
+    introduction or intervention. Nobody begins it immune.
+    """
+    setup, small = model.setup, len(model.population) <= MOST_AGENTS
+    year = setup.replace(
+        city=setup.city.model_copy(update={"previous_season": "none"}),
+        viruses=list(model.viruses.values()),
+        parameters=model.parameters,
+        **dict.fromkeys(["introductions", "interventions", "classes"], ()),
+        outcomes=None,
+        engine="fast",
+        days=min(setup.days, 7 * WEEKS),  # no more of its weather need suit the viruses
+        agents=setup.agents if small else MOST_AGENTS,
+        seed=int(name_key(model.seed, "warm-up")),
+    )
+    past = CityModel(year, threads=1, population=model.population if small else None)
+    try:
+        past.run_for(7 * WEEKS)
+        daily = np.array(past.history.counts)[:, INFECTIONS].sum(axis=1)
+    finally:
+        past.close()
+    groups = setup.city.parameter_age_groups
+    weekly = in_weeks(daily) @ np.eye(len(groups))[strata(setup.city)[2]]
+    people = np.array([max(past.population.aged(age_range(group)).size, 1) for group in groups])
+    return np.minimum(weekly / people, 1).transpose(1, 2, 0)

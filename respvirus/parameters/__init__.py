@@ -1,0 +1,5 @@
+"""The parameters that calibration fits: one set of values, or many draws."""
+
+from respvirus.parameters.values import OF_VIRUSES, Parameters, is_table
+
+__all__ = ["OF_VIRUSES", "Parameters", "is_table"]

@@ -1,0 +1,191 @@
+"""Draws of the parameters, such as a posterior's, and the interval that runs over them give."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from respvirus.config.definitions import blaming, located
+from respvirus.io import suggest
+from respvirus.io.cells import PLAIN_SIGNS, header_key
+from respvirus.io.columns import Notation
+from respvirus.io.tables import Integer, Number, read_header, read_table
+from respvirus.parameters.values import Parameters, is_table
+from respvirus.viruses.seasonal import DEFAULTS
+
+LEVEL = 0.95
+FEWEST = 39  # another run falls within the range of n runs with chance (n − 1) / (n + 1)
+USUAL = 100
+_LABELS = re.compile(r"\.?(draw|chain|iteration)|index|unnamed:\d+|x|\.\.\.1")
+
+type ParametersLike = Parameters | Draws | pd.DataFrame | str | Path | Mapping[str, Any]
+
+
+class Draws(Sequence[Parameters]):
+    """Equally likely sets of parameters. As in a parameter file, what they leave out keeps its default."""
+
+    def __init__(self, table: pd.DataFrame, file: Path | None = None) -> None:
+        """Get one from `load`."""
+        self.table = table  # a column for each parameter, and the draws' own numbers as its index
+        self.file = file
+
+    @classmethod
+    def load(cls, source: "str | Path | pd.DataFrame | Draws", *, folder: Path = Path()) -> "Draws":
+        """From a table with a row for each draw, and columns such as `duration` and `susceptibility.FluA`."""
+        if isinstance(source, Draws):
+            return source
+        file = None if isinstance(source, pd.DataFrame) else located(source, folder)
+        given: Any = _read(file) if file else source
+        with blaming(file):
+            names = _names(given.columns)
+            if given.empty:
+                raise ValueError("there are no draws. Give a row for each.")
+            table = pd.DataFrame({name: _checked(name, given[title]) for title, name in names.items()})
+        own = [given[title].to_numpy() for title in given if header_key(str(title)).lstrip(".") == "draw"]
+        table.index = pd.Index(own[0] if own else range(1, len(table) + 1), name="draw")
+        return cls(table, file)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Draws(self.table.iloc[index], self.file)
+        return self._parameters(self.table.iloc[index])
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} draws of {self.table.shape[1]} parameters>"
+
+    def replace(self, **changes: Any) -> "Draws":
+        """With some values the same in every draw. A table need name only the viruses or ages that change."""
+        held = flat(Parameters().replace(**changes).model_dump(exclude_unset=True))
+        kept = [name for name in self.table if name.casefold() not in map(str.casefold, held)]
+        return Draws(self.table[kept].assign(**held), self.file)
+
+    def place(self, replicate: Any) -> Any:
+        """Of a replicate's draw. Past the last, they begin again."""
+        return (replicate - 1) % len(self)
+
+    @cached_property
+    def ends(self) -> list[Parameters]:
+        """Every parameter at its lowest, and every one at its highest."""
+        return [self._parameters(self.table.min()), self._parameters(self.table.max())]
+
+    @cached_property
+    def varying(self) -> pd.DataFrame:
+        return self.table.loc[:, self.table.nunique() > 1]
+
+    def too_few(self, replicates: int) -> str:
+        """What to tell a user whose runs cannot give an interval; otherwise nothing."""
+        if (run := min(replicates, len(self))) >= FEWEST:
+            return ""
+        cure = f"--replicates {FEWEST}" if len(self) >= FEWEST else f"a table of {FEWEST} draws"
+        return f"A 95% interval needs more draws than {run}, so none is given. Give {cure} or more."
+
+    def check_order(self, replicates: int) -> None:
+        """The first rows of a chain or of a sorted table would give too narrow an interval."""
+        if replicates >= FEWEST and len(self) > max(replicates, USUAL):
+            for name in self._ordered[:1]:
+                raise ValueError(
+                    f"{name} follows from row to row, so the first {replicates:,} draws do not stand for all "
+                    f"{len(self):,}. Shuffle the rows, or run every draw with --replicates {len(self)}."
+                )
+
+    @cached_property
+    def _ordered(self) -> list[str]:
+        ranks = self.varying.rank()
+        steps = (ranks.diff() ** 2).mean() / (2 * ranks.var())  # 1 in a random order
+        return list(steps.index[steps < 0.5])
+
+    def _parameters(self, values: pd.Series) -> Parameters:
+        return Parameters.load(nested(values.to_dict())).as_from(self.file)
+
+
+def load_parameters(source: ParametersLike, *, folder: Path = Path()) -> Parameters | Draws:
+    """Draws from a table, and one set from a TOML file or its keys."""
+    if isinstance(source, Parameters | Draws):
+        return source
+    if isinstance(source, pd.DataFrame) or (isinstance(source, str | Path) and is_table(source)):
+        return Draws.load(source, folder=folder)
+    return Parameters.load(source, folder=folder)
+
+
+def central_interval(values: Any, draws: int) -> np.ndarray:
+    """Low and high along the last axis, between which another draw's run falls with chance `LEVEL`."""
+    if draws < FEWEST:
+        return np.full((2, *np.shape(values)[:-1]), np.nan)
+    return np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=-1, method="weibull")
+
+
+def flat(values: Mapping[str, Any]) -> dict[str, Any]:
+    """From the keys of a parameter file to the names of columns."""
+    columns: dict[str, Any] = {}
+    for kind, entry in values.items():
+        each = entry if isinstance(entry, Mapping) else {"": entry}
+        columns |= {f"{kind}.{of}" if of else kind: value for of, value in each.items()}
+    return columns
+
+
+def nested(columns: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in columns.items():
+        kind, _, of = name.partition(".")
+        values[kind] = values.get(kind, {}) | {of: value} if of else value
+    return values
+
+
+class _Value(Number):
+    """A number, or the infinity of lifelong immunity."""
+
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        finite = [text.casefold().lstrip("+") not in ("inf", "infinity", "∞") for text in texts]
+        values = np.full(len(texts), np.inf)
+        numbers = {text: count for (text, count), own in zip(texts.items(), finite, strict=True) if own}
+        values[finite] = super().parse(Counter(numbers), notation)
+        return values
+
+
+def _read(file: Path) -> pd.DataFrame:
+    titles = read_header(file, flat(DEFAULTS))
+    with blaming(file):
+        names = _names(titles)
+    labels = {title: Integer() for title in titles if title not in names}
+    return read_table(file, labels | dict.fromkeys(names, _Value()))
+
+
+def _names(titles: Iterable[Any]) -> dict[Any, str]:
+    """The parameter that each column holds. Those that only number the rows are left out."""
+    kinds = {header_key(kind): kind for kind in Parameters.model_fields}
+    names: dict[Any, str] = {}
+    for title in titles:
+        if _LABELS.fullmatch(header_key(str(title))):
+            continue
+        head, _, of = (part.strip(' "') for part in str(title).translate(PLAIN_SIGNS).partition("."))
+        kind = kinds.get(header_key(head))
+        if kind is None or (kind == "duration") == bool(of):
+            raise ValueError(
+                f"the column '{title}' is no parameter. Remove or rename it. "
+                f"{suggest(str(title), flat(DEFAULTS))}"
+            )
+        if ages := re.fullmatch(r"(\d+)\.(\d*)", of):  # as R rewrites 0-2 and 15+
+            of = f"{ages[1]}-{ages[2]}" if ages[2] else f"{ages[1]}+"
+        name = f"{kind}.{of}" if of else kind
+        if name.casefold() in map(str.casefold, names.values()):
+            raise ValueError(f"two columns hold {name}. Remove one.")
+        names[title] = name
+    if not names:
+        raise ValueError("no column holds a parameter. Name them like duration and susceptibility.FluA.")
+    return names
+
+
+def _checked(name: str, column: pd.Series) -> np.ndarray:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    for at in values.argmin(), values.argmax():  # or the first that is no number
+        with blaming(f"row {column.index[at]}"):
+            Parameters.model_validate(nested({name: float(values[at])}))
+    return values

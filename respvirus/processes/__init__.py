@@ -1,0 +1,1 @@
+"""What happens to people outside the engines, written once for both."""

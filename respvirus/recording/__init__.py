@@ -1,0 +1,1 @@
+"""What a run records from the engines' events: counts, days lost and the line list."""

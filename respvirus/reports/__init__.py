@@ -1,0 +1,1 @@
+"""Pages and charts. They take results, and results do not import them."""

@@ -1,0 +1,181 @@
+"""A comparison in words and readable tables, for the terminal and the report alike."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from respvirus.parameters.draws import FEWEST
+from respvirus.reports.run import DRAWS_NOTE, which_draws
+from respvirus.studies.comparison.effects import ARM, Comparison
+
+_TITLES = {
+    "parameter_set": "Parameter set",
+    "scenario": "Variant",
+    "measure": "Measure",
+    "age_group": "Age",
+    "virus": "Virus",
+}
+SIDE_BY_SIDE = "Percentage averted (95% interval), with and without the uncertainty of the parameters"
+_MEASURES = {
+    "reported": "reported cases",
+    "carer_days_lost": "carers' days lost",
+    "week_of_infections": "peak week of infections",
+    "week_of_cases": "peak week of cases",
+}
+
+
+def measure_name(measure: str) -> str:
+    return _MEASURES.get(measure, measure.replace("_", " "))
+
+
+def main_measure(comparison: Comparison) -> str:
+    return "cases" if comparison.cases_comparable else "infections"
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """Each estimate with its interval in one column."""
+    effect, sign = ("averted", "") if "averted" in table else ("change", "+")
+    shown = table[[name for name in _TITLES if name in table]].rename(columns=_TITLES)
+    shown["Measure"] = shown["Measure"].map(measure_name)
+    places = [
+        int(abs(base) < 100 and abs(own) < 100) for base, own in table[["baseline", "variant"]].to_numpy()
+    ]
+    for title, name in ("In baseline", "baseline"), ("In variant", "variant"):
+        shown[title] = [f"{value:,.{n}f}" for value, n in zip(table[name], places, strict=True)]
+    shown[f"{effect.capitalize()} (95% interval)"] = [
+        _estimate(row, f"{sign}z,.{n}f")
+        for row, n in zip(table[[effect, "low", "high"]].to_numpy(), places, strict=True)
+    ]
+    percents = table[["percent", "percent_low", "percent_high"]].to_numpy()
+    shown["% of baseline"] = [_estimate(row, f"{sign}z,.1f") for row in percents]
+    return shown
+
+
+def _estimate(numbers: Sequence[float], form: str) -> str:
+    value, low, high = numbers
+    if math.isnan(value):
+        return ""
+    return f"{value:{form}}" if math.isnan(low) else f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def incurred(comparison: Comparison) -> pd.DataFrame:
+    """The costs, less those that neither arm has."""
+    costs = comparison.costs()
+    return costs[(costs["baseline"] > 0) | (costs["variant"] > 0)]
+
+
+def like_the_baseline(comparison: Comparison) -> list[str]:
+    """The variants that differ from it in no input."""
+    differing = set(comparison.differences()["scenario"])
+    return [name for name in comparison.variants if name not in differing]
+
+
+def cautions(comparison: Comparison) -> list[str]:
+    """What a reader must know before using the numbers."""
+    notes = []
+    if not comparison.cases_comparable:
+        notes.append(
+            "Judge this study by infections, not by cases. A case is someone who stays at home with "
+            "symptoms, and isolation is changed here: better isolation counts more of the ill as cases "
+            "even as it prevents infections."
+        )
+    notes += _what_intervals_cover(comparison)
+    if has_both_kinds(comparison):
+        notes += _widths(comparison)
+    elif len(comparison.sets) > 1:
+        spread = comparison.spread()
+        for row in spread[spread["measure"] == main_measure(comparison)].dropna(subset="lowest").itertuples():
+            chance = f", and chance gives intervals {row.chance_width:.1f} wide" * (row.chance_width >= 0)
+            notes.append(
+                f"Over the {len(comparison.sets):,} parameter sets, “{row.scenario}” averts "
+                f"{row.lowest:z.1f} to {row.highest:z.1f}% of {row.measure}: a range of "
+                f"{row.highest - row.lowest:.1f} points{chance}."
+            )
+    if (arm := comparison.arms[0]).people_per_agent != 1:
+        notes.append(
+            f"{arm.agents:,} agents stand for the city's {arm.scenario.city.people:,} people. Counts are "
+            "scaled to the city, and chance is larger than at full size."
+        )
+    return notes
+
+
+def _what_intervals_cover(comparison: Comparison) -> list[str]:
+    """Once for all the parameter sets that it is true of."""
+    notes: dict[str, list[str]] = {}
+    for name, (arm, *_) in comparison.sets.items():
+        if arm.drawn >= FEWEST:
+            note = f"{which_draws(arm)} It is the same in every arm. The 95% intervals are of the paired "
+            note += f"differences. {DRAWS_NOTE}"
+        elif arm.drawn:
+            note = which_draws(arm)
+        elif len(arm.replicates) == 1:
+            note = "One replicate gives no interval, so any of these differences may be chance."
+        else:
+            note = (
+                f"The 95% intervals come from the paired differences of {len(arm.replicates):,} replicates. "
+                "They cover chance alone, not error in the parameters or in the model."
+            )
+        if len(comparison.sets) == 1 and not arm.drawn:
+            note += " Give a posterior's draws as the parameters to see how much more those matter."
+        notes.setdefault(note, []).append(f"“{name}”")
+    return [f"{', '.join(names)}: " * (len(notes) > 1) + note for note, names in notes.items()]
+
+
+def has_both_kinds(comparison: Comparison) -> bool:
+    """Whether some parameter sets are draws and some are not."""
+    return len(set(map(bool, comparison.drawn.values()))) == 2
+
+
+def _widths(comparison: Comparison) -> Iterator[str]:
+    """The interval over draws holds one run's chance too, so that is the like to set it beside."""
+    if len(comparison.sets) > 2:
+        return
+    fixed, drawn = sorted(comparison.sets, key=comparison.drawn.__getitem__)
+    table = comparison.averted().query(f"measure == '{main_measure(comparison)}'")
+    widths = table.assign(width=table["percent_high"] - table["percent_low"]).set_index(ARM)["width"]
+    replicates = len(comparison.sets[fixed][0].replicates)
+    single = widths[fixed] * math.sqrt(replicates + 1)  # Student's interval for one more run
+    if parts := [
+        f"{widths[drawn, name]:.1f} and {single[name]:.1f} for “{name}”"
+        for name in comparison.variants
+        if widths[drawn, name] + single[name] >= 0
+    ]:
+        yield (
+            f"Part of the width over “{drawn}” is chance, which spreads single runs of “{fixed}” too. In "
+            f"points of {main_measure(comparison)} averted, the two widths are {'; '.join(parts)}."
+        )
+
+
+def side_by_side(comparison: Comparison) -> pd.DataFrame:
+    """The percentage averted, with a column for each parameter set."""
+    table = readable(comparison.averted()).set_index(["Parameter set", "Variant", "Measure"])["% of baseline"]
+    columns = {
+        f"{name}: {'with the uncertainty of the parameters' if drawn else 'chance alone'}": table[name]
+        for name, drawn in comparison.drawn.items()
+    }
+    return pd.DataFrame(columns).reset_index()
+
+
+def as_text(comparison: Comparison) -> str:
+    measure, peak, differences = main_measure(comparison), comparison.peak(), comparison.differences()
+    tables = {f"Averted, against “{comparison.baseline}”": comparison.averted()}
+    for by, word in ("age_group", "age"), ("virus", "virus"):
+        table = comparison.averted(by)
+        tables[f"{measure.capitalize()} averted by {word}"] = table[table["measure"] == measure]
+    tables |= {"The peak week": peak[peak["measure"].str.endswith(measure)], "Costs": incurred(comparison)}
+    blocks = [
+        f"{title}\n{readable(table).to_string(index=False)}" for title, table in tables.items() if len(table)
+    ]
+    if has_both_kinds(comparison):
+        blocks.append(f"{SIDE_BY_SIDE}\n{side_by_side(comparison).to_string(index=False)}")
+    lines = []
+    for name, rows in differences.groupby("scenario", sort=False):
+        if name not in comparison.variants and any(comparison.drawn.values()) and len(rows) > 3:
+            lines.append(f"  {name}: in {len(rows):,} inputs")  # draws differ in nearly all
+        else:
+            lines += [f"  {name}: {key}: {old} → {new}" for _, key, old, new in rows.to_numpy()]
+    lines += [f"  {name}: in no input" for name in like_the_baseline(comparison)]
+    blocks.append("\n".join(["How the arms differ", *lines]))
+    return "\n\n".join([*blocks, *(textwrap.fill(note, 110) for note in cautions(comparison))])

@@ -1,0 +1,1 @@
+"""What changes during a run, in forms that both engines share."""

@@ -1,0 +1,1 @@
+"""Many runs: replicates, comparisons, checkpoints and the store of finished runs."""

@@ -1,0 +1,230 @@
+"""What each variant changes, with intervals from the paired differences of its replicates."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from respvirus.config.definitions import blaming, spelled
+from respvirus.io.output import output_folder
+from respvirus.io.provenance import write_run_json
+from respvirus.io.reporters import reporter
+from respvirus.io.tables import write_table
+from respvirus.parameters.draws import LEVEL, central_interval
+from respvirus.recording.export import write_in_parts
+from respvirus.results import COUNTS, Results, dimensions
+from respvirus.scenario import Scenario
+from respvirus.studies.comparison.differences import differences
+
+BY = ("age_group", "virus")
+ARM = ["parameter_set", "scenario"]
+RUN = [*ARM, "replicate"]
+
+
+class Comparison:
+    """Tables have a column `parameter_set` if there are several. `low` and `high` bound 95% intervals.
+
+    For one set of parameters that is the interval of the mean, and for draws the effect's spread over them.
+    """
+
+    def __init__(self, sets: Mapping[str, Sequence[Results]]) -> None:
+        """The arms of each parameter set, with the baseline first."""
+        self.sets = sets
+        self.arms = next(iter(sets.values()))
+        self.baseline, *self.variants = (arm.scenario.name for arm in self.arms)
+        self.replicates = len(self.arms[0].replicates)
+        self.drawn = {name: arms[0].drawn for name, arms in sets.items()}
+        scenarios = [arm.scenario for arms in sets.values() for arm in arms]
+        outcomes = scenarios[0].outcomes
+        self.severe = outcomes.measures if outcomes else []
+        reported = any(scenario.has_reporting_factors for scenario in scenarios)
+        self.measures = ["infections", "cases", *["reported"] * reported, *self.severe]
+        # Someone is a case only if they isolate, so arms that isolate differently count different things.
+        self.cases_comparable = all(
+            _isolation(arm.scenario) == _isolation(arms[0].scenario) for arms in sets.values() for arm in arms
+        )
+        parts = []
+        for name, part in self._parts():
+            self.cases_comparable &= not any(replicate.isolation_changed for replicate in part.replicates)
+            counts = part.totals(BY)
+            tables = counts, part.outcomes() if outcomes else counts[:0], part.weekly(by=()), part.costs()
+            parts.append([table.assign(parameter_set=name) for table in tables])
+        self._counts, self._outcomes, self._weekly, self._costs = map(pd.concat, zip(*parts, strict=True))
+
+    def __repr__(self) -> str:
+        return reporter("compare-summary").as_text(self)
+
+    def averted(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Baseline less variant, over all days, for each measure and by any of age_group and virus."""
+        by, tables = dimensions(by, BY), []
+        for measure in self.measures:
+            table = self._paired(self._outcomes if measure in self.severe else self._counts, measure, by, -1)
+            tables.append(table.rename(columns={"change": "averted"}))
+        return self._joined(tables)
+
+    def peak(self) -> pd.DataFrame:
+        """Variant less baseline, in the highest week's infections and cases and in that week's number."""
+        runs, tables = self._weekly.reset_index(drop=True), []
+        for measure in ("infections", "cases") if len(runs) else ():
+            peaks = runs.loc[runs.groupby(RUN, sort=False)[measure].idxmax()]
+            timing = self._paired(peaks, "week", [], 1).assign(measure=f"week_of_{measure}")
+            timing[["percent", "percent_low", "percent_high"]] = np.nan
+            tables += [self._paired(peaks, measure, [], 1), timing]
+        return self._joined(tables)
+
+    def costs(self) -> pd.DataFrame:
+        """Variant less baseline, in days lost, doses given, and whatever else interventions spent."""
+        return self._joined(
+            [self._paired(self._costs, item, [], 1) for item in self._costs if item not in RUN]
+        )
+
+    def weekly_change(self, measure: str = "cases") -> pd.DataFrame:
+        """Variant less baseline, week by week."""
+        with blaming("measure"):
+            measure = spelled(measure, COUNTS, "measure")
+        return self._joined([self._paired(self._weekly, measure, ["week_start"], 1)])
+
+    def spread(self) -> pd.DataFrame:
+        """The percentage averted: its range over the parameter sets, beside the width that chance gives."""
+        table = self.averted()
+        sets = table.get("parameter_set", pd.Series(next(iter(self.sets)), table.index))
+        table["width"] = (table["percent_high"] - table["percent_low"]).where(sets.map(self.drawn) == 0)
+        return (
+            table.groupby(["scenario", "measure"], sort=False)
+            .agg(lowest=("percent", "min"), highest=("percent", "max"), chance_width=("width", "mean"))
+            .reset_index()
+        )
+
+    def draws(self) -> pd.DataFrame:
+        """The draw that each run had, and its parameters."""
+        names = [name for name, count in self.drawn.items() if count] or list(self.sets)
+        tables = [arm.draws().assign(parameter_set=name) for name in names for arm in self.sets[name]]
+        return self._shown(pd.concat(tables, ignore_index=True))
+
+    def differences(self) -> pd.DataFrame:
+        """Every input in which a variant differs from the baseline, or a parameter set from the first."""
+        return self._differences.copy()
+
+    @cached_property
+    def _differences(self) -> pd.DataFrame:
+        first, of_variants, of_sets = self.arms[0].scenario.describe(), [], []
+        for name, (baseline, *variants) in self.sets.items():
+            inputs = baseline.scenario.describe()
+            of_sets += [(f"parameter set {name}", *row) for row in differences(first, inputs)]
+            for arm in variants:
+                of_variants += [(arm.scenario.name, *r) for r in differences(inputs, arm.scenario.describe())]
+        rows = dict.fromkeys(of_variants + of_sets)
+        return pd.DataFrame(list(rows), columns=["scenario", "key", "baseline", "variant"])
+
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the tables, run.json and report.html. Either all of them appear, or none."""
+        margins = [self.averted(by) for by in (BY, BY[:1], BY[1:], ())]
+        averted = pd.concat(margins[::-1])[margins[0].columns].fillna(dict.fromkeys(BY, "all"))
+        tables = {"averted": averted, "peak": self.peak(), "costs": self.costs()}
+        tables["differences"] = self.differences()
+        of_runs: dict[str, Callable[[Results], pd.DataFrame]] = {
+            "weekly": Results.weekly,
+            "absences": Results.absences,
+        }
+        if self.severe:
+            of_runs["outcomes"] = lambda part: part.outcomes(weekly=True)
+        with output_folder(folder, overwrite=overwrite) as staging:
+            for name, table in tables.items():
+                write_table(table.round(4), staging / f"{name}.csv")
+            parts = (
+                {name: self._shown(table(part).assign(parameter_set=own)) for name, table in of_runs.items()}
+                for own, part in self._parts()
+            )
+            write_in_parts(parts, staging)
+            if any(self.drawn.values()):
+                write_table(self.draws(), staging / "draws.csv")
+            reporter("compare").build_report(self).write(staging / "report.html")
+            write_run_json(staging, "compare", self.describe())
+
+    def describe(self) -> dict[str, Any]:
+        arms = [{"parameter_set": name} | arm.describe() for name, arms in self.sets.items() for arm in arms]
+        seconds: Counter[str] = Counter()
+        for arm in arms:
+            seconds.update(arm["seconds"])
+        shared = {key: arms[0][key] for key in ("seed", "agents", "people_per_agent", "days", "replicates")}
+        return shared | {"seconds": dict(seconds), "baseline": self.baseline, "arms": arms}
+
+    def _parts(self) -> Iterator[tuple[str, Results]]:
+        return ((name, part) for name, arms in self.sets.items() for arm in arms for part in arm.parts())
+
+    def _paired(self, runs: pd.DataFrame, measure: str, by: list[str], sign: int) -> pd.DataFrame:
+        """Parameter sets with the same numbers of replicates and draws are worked out together."""
+        alike: dict[tuple[int, int], list[str]] = {}
+        for name, arms in self.sets.items():
+            alike.setdefault((len(arms[0].replicates), self.drawn[name]), []).append(name)
+        tables = []
+        for (replicates, drawn), names in alike.items():
+            own = runs[runs["parameter_set"].isin(names)]
+            cells = own[["parameter_set", *by]].drop_duplicates()
+            cell = own.groupby(["parameter_set", *by], sort=False).ngroup()
+            arm = pd.Index([self.baseline, *self.variants]).get_indexer(own["scenario"])
+            values = np.zeros((len(self.arms), len(cells), replicates))  # an arm may lack a virus or a cost
+            np.add.at(values, (arm, cell, own["replicate"] - 1), own[measure].fillna(0))
+            table = cells.astype({column: str for column in by if column in BY})
+            table = table.iloc[np.tile(np.arange(len(cells)), len(self.variants))]
+            table.insert(1, "scenario", np.repeat(self.variants, len(cells)))
+            table.insert(2, "measure", measure)
+            baselines = np.tile(values[0], (len(self.variants), 1))
+            tables.append(table.assign(**_effects(baselines, np.concatenate(values[1:]), sign, drawn)))
+        return pd.concat(tables)
+
+    def _joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """Arm by arm."""
+        if not tables:
+            return self.costs()[:0]
+        orders = {"parameter_set": pd.Index(list(self.sets)), "scenario": pd.Index(self.variants)}
+        table = pd.concat(tables).sort_values(
+            ARM, key=lambda column: pd.Series(orders[str(column.name)].get_indexer(column)), kind="stable"
+        )
+        return self._shown(table.reset_index(drop=True))
+
+    def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table if len(self.sets) > 1 else table.drop(columns="parameter_set")
+
+
+def _isolation(scenario: Scenario) -> tuple[Any, ...]:
+    return scenario.city.isolation, {own for own in scenario.classes if "isolation_chance" in vars(own)}
+
+
+def _effects(baselines: np.ndarray, variants: np.ndarray, sign: int, drawn: int) -> dict[str, np.ndarray]:
+    """Each row of the two arrays holds one quantity, in replicates that are paired."""
+    changes = sign * (variants - baselines) + 0.0  # never −0
+    base, change = baselines.mean(axis=1), changes.mean(axis=1)
+    percent_of_base = 100 / np.where(base > 0, base, np.nan)
+    percent = change * percent_of_base
+    if drawn:
+        low, high = central_interval(changes, drawn)
+        percents = central_interval(100 * changes / np.where(baselines > 0, baselines, np.nan), drawn)
+    else:  # Student's interval; for the percentage, by the delta method
+        low, high = change + _margins(changes)
+        percents = percent + _margins(changes - percent[:, None] / 100 * baselines) * percent_of_base
+    limits = (-100, None) if sign > 0 else (None, 100)  # a count cannot fall below nothing
+    percent_low, percent_high = np.clip(percents, *limits)
+    return {
+        "baseline": base,
+        "variant": variants.mean(axis=1),
+        "change": change,
+        "low": low,
+        "high": high,
+        "percent": percent,
+        "percent_low": percent_low,
+        "percent_high": percent_high,
+    }
+
+
+def _margins(differences: np.ndarray) -> np.ndarray:
+    """From each mean, down and up."""
+    if (count := differences.shape[1]) < 2:
+        return np.full((2, len(differences)), np.nan)
+    margin = stdtrit(count - 1, (1 + LEVEL) / 2) * differences.std(axis=1, ddof=1) / np.sqrt(count)
+    return np.array([-margin, margin])
