@@ -16,7 +16,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -120,6 +122,10 @@ def install(user: Stranger) -> None:
     (installed,) = user.venv.glob("lib/*/site-packages")
     missing = [name for name in tracked.splitlines() if not (installed / name).is_file()]
     user.expect(not missing, f"not installed: {missing}")
+    # Packages that share a file overwrite each other, and removing one breaks the other.
+    owned = Counter(str(file) for each in distributions(path=[str(installed)]) for file in each.files or ())
+    user.expect(max(owned.values()) == 1, f"two packages own {owned.most_common(1)[0][0]}")
+    user.expect(not (installed / "xgboost").exists(), "it would replace a user's own build of XGBoost")
 
 
 def write_inputs(folder: Path) -> None:

@@ -47,7 +47,8 @@ def keywords(arguments: Namespace, own: str) -> dict[str, Any]:
     observed = arguments.observed
     if choices := options.source_choices(arguments):
         if not observed or observed.lower() == "moscow" or observed.lower().endswith(".toml"):
-            raise InputError(f"--{next(iter(choices))} describes one table. Name that in --observed.")
+            option = next(iter(choices)).replace("_", "-")
+            raise InputError(f"--{option} describes one table. Name that in --observed.")
         observed = {"file": observed, **choices}
     return given | options.scenario_changes(arguments) | {"observed": observed}
 

@@ -1,8 +1,9 @@
 """Where observations come from: Moscow's tables, a tidy table, or agencies' files and their formats."""
 
 import datetime as dt
+import math
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +21,12 @@ POOLS = {"influenza": ("FluA", "FluB")}
 
 type Source = str | Path | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 type Seasons = str | int | Iterable[int] | None
+type _Cell = tuple[Any, str, str]  # a week, an age group, and a virus in lower case
 
 
 class _File(data.Source):
     people: Positive | None = None  # whom its counts of cases arose among; the city's unless given
+    tests: Positive | None = None  # in a usual week, where it gives only percent positive
 
 
 class _Listing(Definition):
@@ -45,7 +48,7 @@ def is_moscow(source: Source) -> bool:
 
 
 def read(source: Source, scenario: Scenario, seasons: Seasons) -> tuple[list[Records], dict[str, Any]]:
-    """The records, and the viruses that each pooled name stands for."""
+    """The records, and the viruses that each pooled name stands for. Percent positive becomes positives."""
     if is_moscow(source):
         return [_moscow(scenario, seasons)], POOLS
     if seasons is not None:
@@ -54,7 +57,7 @@ def read(source: Source, scenario: Scenario, seasons: Seasons) -> tuple[list[Rec
             "the city's `start` and the scenario's `days` choose a file's weeks."
         )
     if isinstance(source, pd.DataFrame):
-        return [_frame(source)], POOLS
+        return _as_positives([_frame(source)], POOLS), POOLS
     listing, path = source, None
     if isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml":
         listing = read_toml(path := located(source))
@@ -66,7 +69,8 @@ def read(source: Source, scenario: Scenario, seasons: Seasons) -> tuple[list[Rec
         listing = {"source": [listing]}
     with blaming(path or "observed"):
         checked = _Listing.model_validate(listing, context=path and path.parent)
-    return [_file(file, scenario.city) for file in checked.source], POOLS | checked.pools
+    pools = POOLS | checked.pools
+    return _as_positives([_file(file, scenario.city) for file in checked.source], pools), pools
 
 
 def _file(file: _File, city: City) -> Records:
@@ -75,10 +79,61 @@ def _file(file: _File, city: City) -> Records:
         if not (counts := table["measure"] == "cases").any():
             raise InputError(f"{file.file}: `people` scales counts of cases, and it has none. Leave it out.")
         table.loc[counts, "value"] *= city.people / file.people
-    about = list(filter(None, [file.region, *table.attrs["notes"]]))
-    return Records(
-        str(file.file), file.file.name + f" ({', '.join(about)})" * bool(about), table, not file.format
-    )
+    about = [*filter(None, [file.region]), *table.attrs["notes"]]
+    if file.tests:
+        shares = table[table["measure"] == "positivity"]
+        if shares.empty or (table["measure"] == "tests").any():
+            raise InputError(f"{file.file}: `tests` is for percent positive with no tests. Leave it out.")
+        table = pd.concat([table, shares.assign(measure="tests", value=file.tests)])
+        about.append(f"taking {file.tests:g} tests a week")
+    return Records(str(file.file), _described(file.file.name, about), table, not file.format)
+
+
+def _described(name: str, about: Collection[str]) -> str:
+    return f"{name} ({', '.join(about)})" if about else name
+
+
+def _as_positives(records: list[Records], pools: Mapping[str, Sequence[str]]) -> list[Records]:
+    """A percentage says nothing of how sure it is, so it is fitted as positives among its week's tests."""
+    if not any((source.table["measure"] == "positivity").any() for source in records):
+        return records
+    counts: dict[str, dict[_Cell, float]] = {"tests": {}, "positives": {}}
+    for source in records:
+        for measure, known in counts.items():
+            rows = source.table[source.table["measure"] == measure]
+            known.update(zip(_cells(rows), rows["value"], strict=True))
+    smallest_first = sorted(pools, key=lambda pool: len(pools[pool]))
+
+    def tests_of(week: Any, ages: str, virus: str) -> float:
+        holders = [pool.casefold() for pool in smallest_first if virus in map(str.casefold, pools[pool])]
+        found = (counts["tests"].get((week, ages, name)) for name in [virus, *holders, data.ALL])
+        return next((tests for tests in found if tests is not None), math.nan)
+
+    def converted(source: Records) -> Records:
+        is_share = source.table["measure"] == "positivity"
+        shares = source.table[is_share]
+        shares = shares.loc[[cell not in counts["positives"] for cell in _cells(shares)]]  # a count is exact
+        tests = [tests_of(*cell) for cell in _cells(shares)]
+        shares = shares.assign(measure="positives", value=shares["value"] * tests / 100)
+        for (virus, ages), values in shares.groupby(["virus", "age_group"])["value"]:
+            if values.isna().all():
+                raise InputError(
+                    f"{source.name} has percent positive for {virus} at ages {ages}, but no tests, which "
+                    "tell how sure it is. Add the tests, or list the file as a [[source]] with "
+                    "`tests`, their number in a usual week."
+                )
+        description = source.description
+        if lacking := shares["value"].isna().sum():
+            description += f", without {lacking:,} percentages that have no tests"
+        table = pd.concat([source.table[~is_share], shares.dropna(subset="value")])
+        return source._replace(description=description, table=table)
+
+    return list(map(converted, records))
+
+
+def _cells(table: pd.DataFrame) -> list[_Cell]:
+    weeks = table["week_start" if "week_start" in table else "week"]
+    return list(zip(weeks, table["age_group"], table["virus"].str.casefold(), strict=True))
 
 
 def _frame(frame: pd.DataFrame) -> Records:
@@ -86,9 +141,10 @@ def _frame(frame: pd.DataFrame) -> Records:
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(path := Path(folder, "observed.csv"), index=False)  # so that the same checks apply
         try:
-            return Records(name, name, data.Source(file=path).read())
+            table = data.Source(file=path).read()
         except InputError as error:
             raise InputError(str(error).replace(str(path), name)) from None
+    return Records(name, _described(name, table.attrs["notes"]), table)
 
 
 def _moscow(scenario: Scenario, seasons: Seasons) -> Records:

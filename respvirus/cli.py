@@ -4,6 +4,7 @@ import argparse
 import atexit
 import errno
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
@@ -15,6 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours, and sweeping the libraries' objects would slow a short run
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+    print_any_text()
     parser = argparse.ArgumentParser(
         prog="respvirus", description="Simulate respiratory viruses that circulate together in a city."
     )
@@ -28,8 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return execute(parser.parse_args(argv))
 
 
+def print_any_text() -> None:
+    """Print UTF-8 into files and pipes, whatever the system's encoding. A terminal keeps its own."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def execute(arguments: argparse.Namespace) -> int:
     """Call `arguments.run`, and turn what a user can mend into a message and an exit status."""
+    print_any_text()
     try:
         arguments.run(arguments)
     except InputError as error:

@@ -3,12 +3,13 @@
 import shutil
 import subprocess
 import sys
-from importlib.metadata import PackageNotFoundError, entry_points
+from importlib.metadata import PackageNotFoundError, entry_points, requires
 from pathlib import Path
 
 import pytest
 
 import respvirus as rv
+from calibration import minimize
 from respvirus.cli import main
 from respvirus.compute import extras
 from respvirus.executor import open_executor
@@ -29,6 +30,14 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, capsys, tmp_path
     assert main(["serve", "--port", "0"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert all(words in line for words in ('pip install "altair', '"solara-assets', "--extra serve"))
+
+
+def test_a_users_own_xgboost_is_left_alone(monkeypatch):
+    """Its builds install the same files, so asking for any one of them would damage another."""
+    assert not [each for each in requires("respvirus") if "xgboost" in each]
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    with pytest.raises(rv.InputError, match=r"surrogate: this method needs XGBoost.*pip install xgboost"):
+        minimize(sum, [(0, 1)], method="surrogate")
 
 
 def test_a_version_that_draws_no_plots_counts_as_missing(monkeypatch):

@@ -1,5 +1,7 @@
 """The Latin hypercube, and the two methods of Vlad and Sannikova that start from one."""
 
+import sys
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any, Self
 
@@ -37,6 +39,14 @@ class Surrogate(MCMC):
     rounds: Count = 150
     rate: NonNegative = 0.1
     steps: Count = 200  # of a chain, which starts from one of the best trials
+
+    @model_validator(mode="after")
+    def _installed(self) -> Self:
+        # It is no dependency, as `xgboost` and `xgboost-cpu` overwrite each other's files. Either will do.
+        if find_spec("xgboost") is None:
+            package = "xgboost" if sys.platform == "darwin" else "xgboost-cpu"
+            raise ValueError(f"this method needs XGBoost. Install it with `pip install {package}`.")
+        return self
 
     def search(self, objective: Objective, rng: np.random.Generator) -> None:
         points, losses = _run_design(objective, self.design, rng)

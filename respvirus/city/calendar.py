@@ -40,9 +40,23 @@ def _holidays(text: str, year: int | None) -> frozenset[dt.date]:
         raise ValueError(
             f"'{text}' names no holidays: {str(error).rstrip('.')}. Or else list the dates."
         ) from None
-    if year and not days:
-        raise ValueError(f"the holidays of '{text}' are not known for {year}. List the dates instead.")
     return frozenset(days)
+
+
+def _is_holiday(text: str, date: dt.date) -> bool:
+    if not (days := _holidays(text, date.year)):
+        raise ValueError(f"the holidays of '{text}' are not known for {date.year}. List the dates instead.")
+    # School holidays follow no rule. They are listed by school year, so a list may end within a year.
+    if text.casefold().split()[-1] == "school":
+        if date > max(days) and not _holidays(text, date.year + 1):
+            raise ValueError(
+                f"the holidays of '{text}' are not known after {max(days)}. List the dates instead."
+            )
+        if date < min(days) and not _holidays(text, date.year - 1):
+            raise ValueError(
+                f"the holidays of '{text}' are not known before {min(days)}. List the dates instead."
+            )
+    return date in days
 
 
 def _position(word: str, names: str) -> int | None:
@@ -85,7 +99,7 @@ def _span(text: str) -> tuple[str, Any, Any]:
 def includes(days: tuple[str, ...], date: dt.date) -> bool:
     for text in days:
         if _PLACE.fullmatch(text.strip()):
-            if date in _holidays(text, date.year):
+            if _is_holiday(text, date):
                 return True
             continue
         kind, first, last = _span(text)

@@ -27,7 +27,8 @@ def check_days(city: City, viruses: Sequence["Virus"], days: int) -> None:
     ):
         for date in dates[days:]:
             city.temperature.on(date)
-    for date in {date.year: date for date in dates}.values():  # a country's holidays may be unknown
+    # A country's holidays may be unknown for a year, or before or after some day.
+    for date in [dates[0], *{date.year: date for date in dates}.values()]:
         city.check_calendar(date)
     scaled = [city.scaled_temperature(value) for value in degrees[: 4 * 366]]
     for virus in viruses:

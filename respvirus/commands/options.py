@@ -73,6 +73,8 @@ def add_source(parser: ArgumentParser) -> None:
     add("--format", metavar="F", help="one of `respvirus data formats`, or a TOML file (default: tidy)")
     add("--region", metavar="R", help="as the file names it")
     add("--where", action="append", metavar="COLUMN=VALUE", help="keep only such rows")
+    add("--as-of", metavar="DATE", help="of a file with revisions, those known then (default: the latest)")
+    add("--week-system", metavar="S", help="iso or mmwr, for a tidy table's weeks like 202405")
     add("--sheet", metavar="NAME", help="of a workbook (default: the one that fits best)")
     add("--encoding", metavar="NAME", help="such as latin-1 (default: the format's, or UTF-8)")
 
@@ -84,8 +86,8 @@ def source_choices(arguments: Namespace) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--where: '{condition}' is not COLUMN=VALUE. Write it so.")
         where.setdefault(column, []).append(value)
-    choices = {key: getattr(arguments, key) for key in ("format", "region", "sheet", "encoding")}
-    choices["where"] = where
+    keys = ("format", "region", "as_of", "week_system", "sheet", "encoding")
+    choices = {key: getattr(arguments, key) for key in keys} | {"where": where}
     return {key: value for key, value in choices.items() if value}
 
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from respvirus.config.definitions import Count, Definition, Positive, read_definition, respelled, spelled
 
-MEASURES = ("cases", "rate", "tests", "positives")
+MEASURES = ("cases", "rate", "tests", "positives", "positivity")
 RATE_PER = 100_000
 WEEK_ROLES = ("week", "week_start", "week_end")
 SHIPPED = {
@@ -20,7 +20,7 @@ SHIPPED = {
 
 type Kind = Literal["surveillance", "temperature", "age_sex"]
 _ROLES = {  # those needed, and those allowed besides
-    "surveillance": ((), (*WEEK_ROLES, "year", "region", "age_group", "virus", "panel")),
+    "surveillance": ((), (*WEEK_ROLES, "year", "region", "age_group", "virus", "subtype", "panel", "issued")),
     "temperature": (("date", "temperature"), ("region",)),
     "age_sex": (("age", "male", "female"), ("region", "date")),
 }
@@ -32,6 +32,9 @@ def _texts(value: Any) -> Any:
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts), Field(min_length=1)]  # one, or a list
 
+WeekSystem = Annotated[Literal["iso", "mmwr"], BeforeValidator(lambda name: str(name).lower())]
+_AnyTexts = Annotated[tuple[str, ...], BeforeValidator(_texts)]  # perhaps none
+
 
 class Series(Definition):
     """One kind of number in the file."""
@@ -40,10 +43,11 @@ class Series(Definition):
     measure: str
     virus: str | None = None
     age_group: str | None = None
-    per: Positive | None = None  # people, of a rate
+    per: Positive | None = None  # people, of a rate; tests, of positivity
     where: dict[str, Texts] = {}
     file: re.Pattern[str] | None = None  # where only the file's name tells what it holds
-    optional: bool = False  # the file may lack its columns
+    optional: bool = False  # the file may lack it
+    expects: _AnyTexts = ()  # viruses that its rows should name
     not_for: dict[str, str] = {}  # regions where it means something else, and what
 
     @field_validator("measure")
@@ -53,24 +57,29 @@ class Series(Definition):
 
     @model_validator(mode="after")
     def _unit(self) -> Self:
-        if (self.measure == "rate") != bool(self.per):
+        if self.measure != "positivity" and (self.measure == "rate") != bool(self.per):
             raise ValueError("a rate, and only a rate, needs `per`, such as per = 100000.")
         return self
 
 
 class Format(Definition):
+    """How an agency lays out a file. docs/files.md describes each key."""
+
     description: str = ""
     kind: Kind = "surveillance"
     encoding: str = "utf-8"
     sheet: str | None = None
     header_rows: Annotated[Count, Field(le=5)] = 1
     footer: str | None = None
-    missing: Annotated[tuple[str, ...], BeforeValidator(_texts)] = ()
-    weeks: Annotated[Literal["iso", "mmwr"], BeforeValidator(lambda name: str(name).lower())] | None = None
+    missing: _AnyTexts = ()
+    weeks: WeekSystem | None = None
+    skip_week_53: bool = False  # in years for which `weeks` has none
     columns: dict[str, Texts]  # by role; of several, the first with a value
+    optional: _AnyTexts = ()  # columns that the file may lack
     where: dict[str, Texts] = {}
     prefer: dict[str, Texts] = {}  # of a column's values, the first that the region has
     labels: dict[str, str] = {}  # of ages and viruses; {} stands for a number
+    types: dict[str, Texts] = {}  # the viruses that make up a pool
     omits_zeros: bool = False  # tests with no row of positives found none
     series: tuple[Series, ...] = ()
 
@@ -101,9 +110,18 @@ class Format(Definition):
             raise ValueError('numbered weeks, and only those, need weeks = "iso" or weeks = "mmwr".')
         if "year" in self.columns and "week" not in self.columns:
             raise ValueError("columns: `year` goes with `week`. Remove it.")
+        if self.skip_week_53 and not self.weeks:
+            raise ValueError("`skip_week_53` is for numbered weeks. Remove it.")
+        may_lack = [name for role in ("subtype", "issued") for name in self.columns.get(role, ())]
+        for name in self.optional:
+            if name not in [*self.where, *may_lack]:
+                raise ValueError(
+                    f"optional: '{name}' is no column of `where`, `subtype` or `issued`. Remove it."
+                )
         return self
 
     def relabelled(self, text: str) -> str:
+        """Our name for one of the file's ages or viruses."""
         for theirs, ours in self.labels.items():
             pattern = re.escape("".join(theirs.split())).replace(r"\{\}", r"(\d+)")
             if found := re.fullmatch(pattern, "".join(text.split()), re.IGNORECASE):

@@ -1,4 +1,4 @@
-"""A CSV, TSV or xlsx file as a header and a grid of text, whatever its separator, title and padding."""
+"""A table's file as a header and a grid of text, whatever its kind, separator, title and padding."""
 
 import codecs
 import csv
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from respvirus.io.errors import InputError, suggest
+from respvirus.io.errors import EncodingError, InputError, suggest
 from respvirus.io.workbooks import open_sheets, sheet_rows
 
 MAX_TEXT_MB = 500
@@ -43,8 +43,9 @@ class Cells:
     header: list[str]
     header_row: int
     body: pd.DataFrame
+    written: pd.DataFrame  # the body before the layout's marks of a missing value became blanks
     above: list[list[str]]
-    separator: str | None  # None for a workbook
+    separator: str | None  # None for a workbook or Parquet
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,21 @@ def header_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.translate(PLAIN_SIGNS)).casefold()
 
 
-def read_cells(path: Path, names: Collection[str], encoding: str, layout: Layout = PLAIN) -> Cells:
-    """The table whose header holds the most of `names`."""
-    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+def read_cells(
+    path: Path, names: Collection[str], encoding: str, layout: Layout = PLAIN, *, headings: bool = False
+) -> Cells:
+    """The table whose header holds the most of `names`. With `headings`, a row may be a single cell."""
+    workbook, parquet = path.suffix.lower() in (".xlsx", ".xlsm"), path.suffix.lower() in (".parquet", ".pq")
     data = _read_bytes(path, MAX_WORKBOOK_MB if workbook else MAX_TEXT_MB)
     keys = {header_key(name) for name in names}
-    text = _workbook_text(path, data, keys, layout) if workbook else _decode(path, data, encoding)
+    if workbook:
+        text = _workbook_text(path, data, keys, layout)
+    else:
+        text = _parquet_text(path, data) if parquet else _decode(path, data, encoding)
     if layout.footer:
         text = re.split(rf'^[ "]*{re.escape(layout.footer)}', text, maxsplit=1, flags=re.M | re.I)[0]
     _check_size(path, text.count("\n"), 1)
-    separators = "," if workbook else _SEPARATORS
+    separators = "," if workbook or parquet else _SEPARATORS
     if declared := re.match(r'"?sep=([,;\t|:^~])"?[,;\t| ]*\n', text, re.IGNORECASE):
         separators, text = declared[1], text[declared.end() - 1 :]
     try:
@@ -89,17 +95,18 @@ def read_cells(path: Path, names: Collection[str], encoding: str, layout: Layout
         while not header[-1]:
             header.pop()
         header = [title or f"#{n}" * (f"#{n}" in keys) for n, title in enumerate(header, 1)]
-        body = _body(path, text, separator, start + 1, len(header), layout.missing)
+        body, written = _body(path, text, separator, start + 1, len(header), layout.missing, headings)
     except (csv.Error, pd.errors.ParserError):
         odd = (row for row, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
         raise _open_quote(path, next(odd, 1)) from None
-    return Cells(header, start + 1, body, heads[separator][:start], None if workbook else separator)
+    above = heads[separator][:start]
+    return Cells(header, start + 1, body, written, above, None if workbook or parquet else separator)
 
 
 def _read_bytes(path: Path, limit_mb: int) -> bytes:
     try:
         if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a CSV, TSV or xlsx file.")
+            raise InputError(f"{path} is a folder. Name a CSV, TSV, xlsx or Parquet file.")
         with path.open("rb") as file:
             # The size of a pipe is known only by reading it.
             limit = limit_mb * 10**6
@@ -130,6 +137,8 @@ def _check_size(path: Path, rows: int, columns: int) -> None:
 
 def _decode(path: Path, data: bytes, encoding: str) -> str:
     cure = "Save it as CSV UTF-8, or as a workbook whose name ends in .xlsx."
+    if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+        raise InputError(f"{path} holds Parquet. Give it a name that ends in .parquet.")
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
@@ -137,10 +146,24 @@ def _decode(path: Path, data: bytes, encoding: str) -> str:
     except UnicodeDecodeError as error:
         row = data.count(b"\n", 0, error.start) + 1
         name = codecs.lookup(encoding).name.upper()
-        raise InputError(f"{path}, row {row}: this is not {name} text. {cure}") from None
+        raise EncodingError(f"{path}, row {row}: this is not {name} text. {cure}") from None
     if "\0" in text:
-        raise InputError(f"{path} is not a text table: it holds zero bytes. {cure}")
+        raise EncodingError(f"{path} is not a text table: it holds zero bytes. {cure}")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _parquet_text(path: Path, data: bytes) -> str:
+    """The table as CSV, so that it is checked like any other."""
+    from pyarrow import ArrowException, parquet
+
+    try:
+        file = parquet.ParquetFile(io.BytesIO(data))
+        _check_size(path, file.metadata.num_rows, file.metadata.num_columns)
+        table = file.read().to_pandas(integer_object_nulls=True)
+    except (ArrowException, OSError):
+        raise InputError(f"{path} is not a readable Parquet file. Write it again, or as CSV.") from None
+    named_index = any(name is not None for name in table.index.names)
+    return table.to_csv(index=named_index, lineterminator="\n").replace("\r", "")
 
 
 def _workbook_text(path: Path, data: bytes, keys: set[str], layout: Layout) -> str:
@@ -231,7 +254,7 @@ def _refuse_swallowed_rows(path: Path, grid: pd.DataFrame, separator: str, width
                 raise _open_quote(path, (column == cell).idxmax())
 
 
-def _grid(data: bytes, separator: str, width: int, missing: Collection[str]) -> pd.DataFrame:
+def _grid(data: bytes, separator: str, width: int) -> pd.DataFrame:
     # pandas's own categoricals sort their texts, which takes most of the time where few repeat.
     pieces: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in range(width)]
     with pd.read_csv(
@@ -250,23 +273,34 @@ def _grid(data: bytes, separator: str, width: int, missing: Collection[str]) -> 
             for own, (_, column) in zip(pieces, chunk.items(), strict=True):
                 codes, texts = pd.factorize(column.to_numpy())
                 own.append((codes.astype(np.min_scalar_type(texts.size)), texts))
-    grid = pd.DataFrame({place: _joined(own, missing) for place, own in enumerate(pieces)}, copy=False)
+    grid = pd.DataFrame({place: _joined(own) for place, own in enumerate(pieces)}, copy=False)
     return grid.set_axis(pd.RangeIndex(1, len(grid) + 1, name="row"))
 
 
-def _joined(pieces: list[tuple[np.ndarray, np.ndarray]], missing: Collection[str]) -> pd.Categorical:
+def _joined(pieces: list[tuple[np.ndarray, np.ndarray]]) -> pd.Categorical:
     texts = [_tidy(text) for _, own in pieces for text in own]
-    if marks := {mark.casefold() for mark in missing}:
-        texts = ["" if text.casefold() in marks else text for text in texts]
     new, values = pd.factorize(np.array(texts, dtype=object))
     starts = accumulate((own.size for _, own in pieces), initial=0)
     codes = np.concatenate([new[start:][old] for start, (old, _) in zip(starts, pieces, strict=False)])
     return pd.Categorical.from_codes(codes, pd.Index(values, dtype=str), validate=False)
 
 
+def _blanked(column: pd.Series, marks: set[str]) -> pd.Categorical:
+    texts = ["" if text.casefold() in marks else text for text in column.cat.categories.tolist()]
+    new, values = pd.factorize(np.array(texts, dtype=object))
+    return pd.Categorical.from_codes(new[column.array.codes], pd.Index(values, dtype=str), validate=False)
+
+
 def _body(
-    path: Path, text: str, separator: str, header_row: int, width: int, missing: Collection[str]
-) -> pd.DataFrame:
+    path: Path,
+    text: str,
+    separator: str,
+    header_row: int,
+    width: int,
+    missing: Collection[str],
+    headings: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that are not empty: with the `missing` marks made blank, and as they are written."""
     data, quoted = text.encode(), '"' in text
     # pandas pads a short row without a word, so the cells are counted here.
     if quoted:
@@ -275,12 +309,16 @@ def _body(
         widths = np.array([line.count(ord(separator)) + 1 for line in io.BytesIO(data)])
     most = max(width, int(widths.max()))
     _check_size(path, len(widths), most)
-    grid = _grid(data, separator, most, missing).iloc[header_row:]
+    grid = written = _grid(data, separator, most).iloc[header_row:]
+    if marks := {mark.casefold() for mark in missing}:
+        grid = pd.DataFrame({at: _blanked(column, marks) for at, column in written.items()}, written.index)
     if quoted and len(widths) < text.count("\n", 0, -1) + 1:
         _refuse_swallowed_rows(path, grid, separator, width)
     filled = np.column_stack([(column != "").to_numpy() for _, column in grid.items()])
     used, widths = filled.any(axis=1), widths[header_row:]
     ragged = used & ((widths < width) | filled[:, width:].any(axis=1))
+    if headings:
+        ragged &= widths > 1
     if ragged.any():
         at = int(ragged.argmax())
         cure = (
@@ -288,11 +326,12 @@ def _body(
             if widths[at] < width
             else f"Name every column, and put quotation marks round a value that holds {separator!r}."
         )
-        found = separator.join(grid.iloc[at, : widths[at]])
+        found = separator.join(written.iloc[at, : widths[at]])
         raise InputError(
             f"{path}, row {grid.index[at]}: {found[:80]!r} has {widths[at]} "
             f"cell{'s' * int(widths[at] != 1)}, but the header in row {header_row} has {width}. {cure}"
         )
     if not used.any():
         raise InputError(f"{path} has no rows of data below its header in row {header_row}. Add them.")
-    return grid.loc[used, : width - 1]
+    body = grid.loc[used, : width - 1]
+    return body, written.loc[used, : width - 1] if marks else body

@@ -33,7 +33,7 @@ class Notation:
     """What the rest of a file tells about its numbers."""
 
     decimal_marks: Callable[[], set[str]]
-    separator: str | None  # None for a workbook
+    separator: str | None  # None for a workbook or Parquet
 
 
 @dataclass(frozen=True)
@@ -206,6 +206,20 @@ class Integer(Number):
         yield abs(values) >= 2**53, "is too large to hold exactly. Use at most 15 digits."
 
 
+@dataclass(frozen=True)
+class Percent(Number):
+    """A number that may have a per cent sign after it: 4.5% gives 4.5."""
+
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        bare = {text: text.removesuffix("%").rstrip() for text in texts}
+        distinct = Counter(bare.values())
+        try:
+            values = dict(zip(distinct, super().parse(distinct, notation), strict=True))
+        except CellError as error:
+            raise CellError(next(text for text in texts if bare[text] == error.value), error.reason) from None
+        return np.array([values[number] for number in bare.values()])
+
+
 _CLOCK = re.compile(
     r"(?:T|,?\s+)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?)\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$", re.I
 )
@@ -296,23 +310,36 @@ def week_start(year: int, week: int, system: str | None) -> datetime.date:
         ) from None
 
 
+def year_and_week(text: str) -> tuple[int, int] | None:
+    """The two numbers in a text such as 2024-W05 or 202405, or None if it is something else."""
+    parts = re.fullmatch(r"(\d{4})(?:(?:[-/_.]?k?w|[-/_])(\d\d?)|(\d\d)(?:\.0)?)", label_key(text))
+    return (int(parts[1]), int(parts[2] or parts[3])) if parts else None
+
+
 @dataclass(frozen=True)
-class Week(Column):
+class YearWeek(Column):
+    """A year and a week, such as 2024-W05, as the number 202405, in whichever system of weeks."""
+
+    def parse(self, texts: Counter[str], notation: Notation) -> Any:
+        numbers = []
+        for text in texts:
+            if not (parts := year_and_week(text)):
+                raise CellError(text, "is not a week. Write it like 2024-W05.")
+            numbers.append(100 * parts[0] + parts[1])
+        return np.array(numbers, dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Week(YearWeek):
     """A year and a week, such as 2024-W05 or 202405, as the week's first day."""
 
     system: Literal["iso", "mmwr"] = "iso"
 
     def parse(self, texts: Counter[str], notation: Notation) -> Any:
         days = []
-        for text in texts:
-            if not (
-                parts := re.fullmatch(
-                    r"(\d{4})(?:(?:[-/_.]?k?w|[-/_])(\d\d?)|(\d\d)(?:\.0)?)", label_key(text)
-                )
-            ):
-                raise CellError(text, "is not a week. Write it like 2024-W05.")
+        for text, number in zip(texts, super().parse(texts, notation).tolist(), strict=True):
             try:
-                days.append(week_start(int(parts[1]), int(parts[2] or parts[3]), self.system))
+                days.append(week_start(number // 100, number % 100, self.system))
             except ValueError as error:
                 raise CellError(text, f"is not a week: {error}") from None
         return np.array(days, dtype="datetime64[s]")

@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the cure, and the command prints it with no traceback."""
+
+
+class EncodingError(InputError):
+    """A file is not text in the expected encoding. A caller that lets users name another adds how."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -39,6 +39,7 @@ __all__ = [
     "Notation",
     "Number",
     "Text",
+    "TextTable",
     "Week",
     "header_key",
     "label_key",
@@ -50,6 +51,7 @@ __all__ = [
 Others = Literal["refuse", "ignore", "text"]
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|insgesamt|итого|всего):?", re.IGNORECASE)
+_MEANS_MISSING = "means missing, but a value is needed. Fill it in."
 _HARMLESS = re.compile(r"[+-]|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -63,7 +65,7 @@ def read_table(
     encoding: str = "utf-8",
     layout: Layout = PLAIN,
 ) -> pd.DataFrame:
-    """Read `columns` from a CSV, TSV or xlsx file, or raise InputError. The index is the file's row number.
+    """Read `columns` from CSV, TSV, xlsx or Parquet, or raise InputError. The index is the file's row number.
 
     Columns named in `optional` may be absent, from the file and then from the result. The file's `others`
     are refused, ignored, or kept as categoricals of text, with `attrs["notation"]` for reading numbers among
@@ -71,36 +73,88 @@ def read_table(
     """
     if others not in (known := get_args(Others)):
         raise ValueError(f"others={others!r} is not known. {suggest(others, known)}")
-    path = Path(path)
-    cells = read_cells(path, columns, encoding, layout)
-    places = _place_columns(path, cells, columns, optional, others)
-    _refuse_second_header(path, cells)
-    numeric = [
-        cells.body[at] for name, at in places.items() if isinstance(columns.get(name, Number()), Number)
-    ]
-    notation = Notation(
-        decimal_marks=cache(lambda: decimal_marks(text for column in numeric for text in _distinct(column))),
-        separator=cells.separator,
-    )
-    _refuse_data_above(
-        path, cells, {places[name]: columns[name] for name in columns if name in places}, notation
-    )
-    values = {}
-    for name, place in places.items():
-        texts = cells.body[place]
-        try:
-            values[name] = _parse(texts, columns[name], notation) if name in columns else _labels(texts)
-        except CellError as error:
-            value = repr(error.value[:80]) if error.value else "the cell"
-            raise InputError(
-                f"{path}, row {(texts == error.value).idxmax()}, column '{cells.header[place]}': "
-                f"{value} {error.reason}"
-            ) from None
-    table = pd.DataFrame(values, index=cells.body.index)
-    refuse_repeats(path, table, [name for name in unique if name in table or name not in optional])
+    file = TextTable(Path(path), columns, optional=optional, others=others, encoding=encoding, layout=layout)
+    values = {name: file.read(name, columns.get(name)).array for name in file.names}
+    table = pd.DataFrame(values, index=file.rows)
+    refuse_repeats(file.path, table, [name for name in unique if name in table or name not in optional])
     if others == "text":
-        table.attrs["notation"] = notation
+        table.attrs["notation"] = file.notation
     return table
+
+
+class TextTable:
+    """A table whose columns are found but not yet read, so that unwanted rows need not be readable.
+
+    The arguments are those of `read_table`. With `choosing`, the caller will leave rows out, so headings and
+    repeated headers may stand among them; it then passes the rest to `refuse_second_header`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        columns: Mapping[str, Column],
+        *,
+        optional: Collection[str] = (),
+        others: Others = "ignore",
+        encoding: str = "utf-8",
+        layout: Layout = PLAIN,
+        choosing: bool = False,
+    ) -> None:
+        cells = read_cells(path, columns, encoding, layout, headings=choosing)
+        places = _place_columns(path, cells, columns, optional, others)
+        self.path, self.names, self.rows = path, list(places), cells.body.index
+        self._cells, self._places = cells, places
+        self._whole: dict[tuple[str, Column | None], pd.Series | None] = {}
+        if not choosing:
+            self.refuse_second_header(self.rows)
+        numeric = [
+            cells.body[at] for name, at in places.items() if isinstance(columns.get(name, Number()), Number)
+        ]
+        marks = cache(lambda: decimal_marks(text for column in numeric for text in _distinct(column)))
+        self.notation = Notation(marks, cells.separator)
+        kinds = {places[name]: kind for name, kind in columns.items() if name in places}
+        _refuse_data_above(path, cells, kinds, self.notation)
+
+    def written(self, name: str) -> pd.Series:
+        """A column's cells as the file has them, by row."""
+        return self._cells.written[self._places[name]].rename(name)
+
+    def read(self, name: str, kind: Column | None, rows: pd.Index | None = None) -> pd.Series:
+        """A column's values in `rows`, or in all. With no `kind` they are a categorical of text."""
+        if rows is None:
+            return self._read(name, kind, self._cells.body[self._places[name]])
+        # Where the other rows are readable, they help to settle the order of dates and the decimal mark.
+        if (name, kind) not in self._whole:
+            self._whole[name, kind] = None
+            with suppress(InputError):
+                self._whole[name, kind] = self.read(name, kind)
+        if (whole := self._whole[name, kind]) is not None:
+            return whole.loc[rows]
+        return self._read(name, kind, self._cells.body[self._places[name]].loc[rows])
+
+    def fault(self, name: str, row: int, reason: str) -> InputError:
+        """The error for one cell: its place and its text, and then the `reason`."""
+        text, title = self.written(name).loc[row], self._cells.header[self._places[name]]
+        value = repr(text[:80]) if text else "the cell"
+        return InputError(f"{self.path}, row {row}, column '{title}': {value} {reason}")
+
+    def refuse_second_header(self, rows: pd.Index) -> None:
+        """Raise InputError if one of these rows repeats the header."""
+        alike = self._cells.body
+        for place, title in enumerate(self._cells.header):
+            if (alike := alike[alike[place] == title]).empty:
+                return
+        for row in alike.index.intersection(rows):
+            raise InputError(f"{self.path}, row {row}: the header is repeated. Remove this row.")
+
+    def _read(self, name: str, kind: Column | None, texts: pd.Series) -> pd.Series:
+        try:
+            values = _parse(texts, kind, self.notation) if kind else _labels(texts)
+        except CellError as error:
+            row = (texts == error.value).idxmax()
+            marked = not error.value and self.written(name).loc[row]
+            raise self.fault(name, row, _MEANS_MISSING if marked else error.reason) from None
+        return pd.Series(values, texts.index, name=name, copy=False)
 
 
 def read_header(path: Path, likely: Collection[str]) -> list[str]:
@@ -166,14 +220,6 @@ def _is_padding(column: pd.Series, *, first: bool) -> bool:
     return bool((column == "").all() or (first and column.is_unique and column.str.isdecimal().all()))
 
 
-def _refuse_second_header(path: Path, cells: Cells) -> None:
-    rows = cells.body
-    for place, title in enumerate(cells.header):
-        if (rows := rows[rows[place] == title]).empty:
-            return
-    raise InputError(f"{path}, row {rows.index[0]}: the header is repeated. Remove this row.")
-
-
 def _refuse_data_above(path: Path, cells: Cells, kinds: Mapping[int, Column], notation: Notation) -> None:
     """Rows above the header pass for a title, but sorting a sheet can leave data there."""
     if all(isinstance(kind, Text) for kind in kinds.values()):
@@ -193,12 +239,10 @@ def _refuse_data_above(path: Path, cells: Cells, kinds: Mapping[int, Column], no
 def _parse(column: pd.Series, kind: Column, notation: Notation) -> Any:
     codes, distinct = pd.factorize(column.array.codes)
     texts = column.cat.categories[distinct].tolist()
-    missing = np.array(list(map(kind.is_missing, texts)))
+    missing = np.array(list(map(kind.is_missing, texts)), dtype=bool)
     if missing.any() and not kind.blank:
         text = texts[missing.argmax()]
-        raise CellError(
-            text, f"{'means missing' if text else 'is blank'}, but a value is needed. Fill it in."
-        )
+        raise CellError(text, _MEANS_MISSING if text else "is blank, but a value is needed. Fill it in.")
     counts = zip(texts, np.bincount(codes).tolist(), strict=True)
     values = kind.parse(Counter(dict(compress(counts, (~missing).tolist()))), notation)
     if isinstance(kind, Text) and not kind.totals:

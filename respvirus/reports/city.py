@@ -1,5 +1,6 @@
 """A city's check: its synthetic population drawn beside its inputs."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,8 @@ _INPUT: dict[str, Any] = {"color": INK, "linewidth": 1.1, "label": "Input"}
 
 
 def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: bool) -> list[str]:
-    """Write the report, and return its findings. `path` is a city, or a scenario that names one."""
-    if path and "city" in map(str.casefold, read_toml(path)):
+    """Write the report, and return its findings. `path` is a city or a scenario."""
+    if path and _is_scenario(path):
         scenario = Scenario.load(path)
     else:
         scenario = Scenario(city=City.load(path or "moscow"))
@@ -73,6 +74,13 @@ def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: b
             {"agents": len(people), "borrowed": city.borrowed, "scenario": scenario.describe()},
         )
     return findings
+
+
+def _is_scenario(path: Path) -> bool:
+    """By most of its keys, so that a stray or misspelt one is refused as the right kind of file's."""
+    keys = {key.casefold() for key in read_toml(path)} - {"name"}
+    of_scenario, of_city = keys & set(signature(Scenario).parameters), keys & {"base", *City.model_fields}
+    return "city" in keys or len(of_scenario) > len(of_city)
 
 
 def _ages(city: City, people: Population) -> Figure:

@@ -20,7 +20,12 @@ from respvirus.io.tables import Date, Integer, Number, Text, label_key, refuse_r
 
 FEWEST_WEEKS, MOST_WEEKS = 26, 5300
 _ARMS = ("scenario", "parameter_set")
-_UNITS = {"cases": "Reported cases", "rate": "Cases per 100,000", "positives": "Positives"}
+_UNITS = {
+    "cases": "Reported cases",
+    "rate": "Cases per 100,000",
+    "positives": "Positives",
+    "positivity": "Positives per 100 tests",
+}
 
 type Fields = dict[str, Any]
 
@@ -100,7 +105,7 @@ def _all_ages(table: pd.DataFrame, name: str) -> pd.DataFrame:
     table = table.assign(total=_keys(table["age_group"]) == ALL).reset_index(drop=True)
     table = table[table["total"] == table.groupby(cell)["total"].transform("any")]
     table = table.assign(ages=table.groupby(cell)["age_group"].transform("nunique"))
-    if ((table["measure"] == "rate") & (table["ages"] > 1)).any():
+    if (table["measure"].isin(["rate", "positivity"]) & (table["ages"] > 1)).any():
         raise InputError(f"{name}: rates by age cannot be added up. Give rates for all ages, or for one.")
     weeks = table.groupby([*cell, time], sort=False).agg(
         value=("value", "sum"), seen=("value", "count"), ages=("ages", "first")

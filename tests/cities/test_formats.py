@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from respvirus.cli import main
+from respvirus.data.formats import SHIPPED
 
 ARE, AGES = "germany/ARE-Konsultationsinzidenz.tsv", "germany/12411-0006.csv"
 RATES = "europe/2023-12-22_ILIARIRates.csv"
@@ -45,7 +45,7 @@ PUBLISHED = [
         f"{SENTINEL} --format ecdc-erviss --region Austria",
         None,
         "2023-12-11,all,influenza,tests,289 2023-12-11,all,influenza,positives,21 "
-        "2023-12-11,all,FluA,positives,21 2023-11-20,all,influenza,positives,0",
+        "2023-12-11,all,FluA,positives,21 2023-12-11,all,FluB,positives,0",
     ),
     (
         "canada/respiratory_detections.csv --format phac-rvdss --region ca",
@@ -53,18 +53,6 @@ PUBLISHED = [
         "2018-08-26,all,PIV,positives,22 2018-08-26,all,RV,tests,736 2019-08-18,all,FluB,positives,6",
     ),
 ]
-
-
-@pytest.fixture
-def show(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        assert main(["data", "show", *command.split()]) == status
-        printed = capsys.readouterr()
-        return printed.err if status else printed.out.splitlines()
-
-    return run
 
 
 @pytest.mark.parametrize(("command", "count", "rows"), PUBLISHED)
@@ -177,7 +165,7 @@ def test_faults_are_placed(show, tmp_path, row, form, message):
     assert message in show("own.xlsx --format own.toml", 2)
 
 
-def test_tests_with_no_row_of_detections_found_none(show, tmp_path):
+def test_tests_with_no_row_of_detections_found_none_only_if_the_format_says_so(show, tmp_path):
     rows = [
         "Austria.,W01,Influenza,detections,3",  # a stray full stop does not make it another region's
         "Austria,W01,Influenza,tests,9",
@@ -191,10 +179,13 @@ def test_tests_with_no_row_of_detections_found_none(show, tmp_path):
         "age,pathogensubtype,countryname,yearweek,pathogentype,indicator,value\n"
         + "".join(f"total,total,{row.replace('W', '2024-W')}\n" for row in rows)
     )
-    assert [row for row in show("e.csv --format ecdc-erviss --region Austria") if "positives" in row] == [
-        "2024-01-01,all,influenza,positives,3",
-        "2024-01-08,all,influenza,positives,0",
-    ]
+    (tmp_path / "zeros.toml").write_text("omits_zeros = true\n" + SHIPPED["ecdc-erviss"].read_text())
+    for form, zeros in ("ecdc-erviss", []), ("zeros.toml", ["2024-01-08,all,influenza,positives,0"]):
+        printed = show(f"e.csv --format {form} --region Austria")
+        assert [row for row in printed if "positives" in row] == [
+            "2024-01-01,all,influenza,positives,3",
+            *zeros,
+        ]
 
 
 def test_a_missing_temperature_has_no_row(show, tmp_path):

@@ -55,6 +55,24 @@ def test_own_weeks_bands_pools_and_positivity(town, file):
     )
 
 
+def test_percent_positive_is_fitted_among_its_tests(town, file):
+    def cells(source):
+        return Observations.load(source, town).table[["virus", "cases", "tests"]].to_numpy().tolist()
+
+    path = file("21,all,FluA,positivity,4.5", "21,all,influenza,tests,200", "28,all,FluA,positivity,9")
+    assert cells(path) == [["FluA", 9, 200]]
+    assert "without 1 percentages that have no tests" in Observations.load(path, town).description
+    path = file("21,all,RSV,positivity,33.3", "21,all,RSV,tests,3", "21,all,RSV,positives,1")
+    assert cells(path) == [["RSV", 1, 3]]
+    with pytest.raises(rv.InputError, match="`tests` is for percent positive with no tests"):
+        cells({"file": path, "tests": 400})
+    path = file("21,all,RSV,positivity,4.5", "21,all,all,cases,50")
+    assert ["RSV", 18, 400] in cells({"file": path, "tests": 400})
+    for source in path, pd.read_csv(path):
+        with pytest.raises(rv.InputError, match="percent positive for RSV at ages all, but no tests"):
+            cells(source)
+
+
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [

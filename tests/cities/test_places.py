@@ -1,6 +1,8 @@
 import datetime as dt
 import json
+import re
 
+import holidays
 import numpy as np
 import pytest
 
@@ -73,6 +75,25 @@ def test_a_countrys_holidays():
     for text, message in ("XX", "no country"), ("DE-QQ", "unknown part of DE"), ("DE fun", "no holidays"):
         with pytest.raises(rv.InputError, match=f"holidays.*{message}"):
             city.replace(holidays=[text])
+
+
+def test_school_holidays_are_not_taken_to_go_on_past_their_list():
+    end = max(holidays.country_holidays("DE", "BE", range(2025, 2100), categories="school"))
+    city = rv.City.load(TOWN | {"settings": {"school": {"closed": ["DE-BE school"]}}})
+    city = city.replace(start=end - dt.timedelta(9), previous_season="none")
+    assert rv.Scenario(city=city, days=10).date(9) == end
+    with pytest.raises(rv.InputError, match=f"settings.school: .* not known after {end}"):
+        rv.Scenario(city=city, days=11)
+
+
+def test_the_check_knows_a_scenario_that_names_no_city(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.toml").write_text('name = "Short"\ndays = 28\nviruses = ["RV"]')
+    assert main(["city", "s.toml", "--agents", "2000"]) == 0
+    assert re.match(r"Moscow: .* for 28 days", capsys.readouterr().out)
+    (tmp_path / "c.toml").write_text("size = 3000\nstart = 2024-01-01\ndays = 28")
+    assert main(["city", "c.toml"]) == 2
+    assert "unknown key 'days'" in capsys.readouterr().err
 
 
 def test_a_leap_day_has_its_weather():
