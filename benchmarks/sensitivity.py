@@ -11,7 +11,7 @@ from reference import place_moscows_tables
 from scipy import stats
 from timing import COMMAND, measure
 
-from calibration.indices import sobol
+from calibration.sensitivity_analysis import sobol
 
 G = np.array([0, 1, 4.5, 9, 99, 99, 99, 99])
 

@@ -1,10 +1,10 @@
 from .fit import calibrate as calibrate
 from .forecasting.outlook import forecast as forecast
 from .forecasting.results import Forecast as Forecast
-from .indices.analysis import sensitivity as sensitivity
-from .indices.results import Sensitivity as Sensitivity
 from .methods import minimize as minimize
 from .moscow import moscow_season as moscow_season
 from .results import Calibration as Calibration
 from .scoring import score as score
 from .search import Method as Method
+from .sensitivity_analysis.analysis import sensitivity as sensitivity
+from .sensitivity_analysis.results import Sensitivity as Sensitivity

@@ -15,6 +15,7 @@ from calibration.search import Trial
 from calibration.store import TABLE
 from calibration.trials import trial_table
 from respvirus.io.provenance import write_run_json
+from respvirus.io.reporters import reporter
 from respvirus.io.tables import write_table
 from respvirus.parameters import Parameters
 
@@ -82,12 +83,10 @@ class Calibration:
         return self.epidemic.reported(points, np.array([trial.outcome.outputs for trial in self.final]))
 
     def write_files(self, folder: Path) -> None:
-        from calibration.report import build_report
-
         (folder / "best.toml").write_text(tomli_w.dumps(self.parameters.model_dump()), encoding="utf-8")
         write_table(self.trials(), folder / TABLE)
         write_table(self.fit().round({"simulated": 4}), folder / "fit.csv")
-        build_report(self).write(folder / "report.html")
+        reporter("calibrate").build_report(self).write(folder / "report.html")
         simulating = sum(trial.seconds for trial in self.history)
         outcome: dict[str, Any] = {
             "finished": True,

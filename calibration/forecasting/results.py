@@ -15,6 +15,7 @@ from respvirus.config.definitions import blaming, spelled
 from respvirus.data import ALL
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
+from respvirus.io.reporters import reporter
 from respvirus.io.tables import write_table
 
 LEVELS = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])  # those of the forecast hubs
@@ -126,11 +127,9 @@ class Forecast:
         return table.assign(reference_date=self.reference_date).astype({"horizon": "Int64"})[COLUMNS]
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        from calibration.forecasting.report import build_report
-
         with output_folder(folder, overwrite=overwrite) as staging:
             write_table(self.hubverse().astype(object).fillna("NA"), staging / "forecast.csv")
-            build_report(self).write(staging / "report.html")
+            reporter("forecast").build_report(self).write(staging / "report.html")
             scenario = self.season.scenario
             known = {"reference_date": self.reference_date, "notes": self.notes, **self.inputs}
             known |= {"parts": list(self.parts)}

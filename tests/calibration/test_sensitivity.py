@@ -8,9 +8,9 @@ import pytest
 
 import calibration
 import respvirus as rv
-from calibration.indices import morris, sobol
-from calibration.indices.outputs import Outputs
 from calibration.search import Outcome
+from calibration.sensitivity_analysis import morris, sobol
+from calibration.sensitivity_analysis.outputs import Outputs
 from respvirus.cli import main
 from respvirus.io.report import Report
 
@@ -138,8 +138,8 @@ def test_the_command_says_what_it_needs_and_writes_the_indices(town, made_up, tm
 def test_resuming_makes_only_the_missing_runs_and_can_add_samples(
     method, town, made_up, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("calibration.indices.report.build_report", lambda _: Report(""))
-    monkeypatch.setattr("calibration.indices.analysis._seconds_each", lambda *_: 1)
+    monkeypatch.setattr("calibration.sensitivity_analysis.report.build_report", lambda _: Report(""))
+    monkeypatch.setattr("calibration.sensitivity_analysis.analysis._seconds_each", lambda *_: 1)
     given = {"method": method, "free": FREE, "workers": 1}
     made_up.faults[31] = KeyboardInterrupt
     with pytest.raises(KeyboardInterrupt):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import bootstrap, qmc
 
-from calibration.indices.polynomial import Polynomial
+from calibration.sensitivity_analysis.polynomial import Polynomial
 
 SAMPLES = 128
 RANKED_BY = "total"

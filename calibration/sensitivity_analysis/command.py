@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     given = options.keywords(arguments, "method samples free reporting loss trial_seconds resume")
 
-    from calibration.indices.analysis import sensitivity
+    from calibration.sensitivity_analysis.analysis import sensitivity
 
     with options.resumable_folder(arguments) as folder:
         result = sensitivity(out=folder, **given)

@@ -7,8 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from numpy.polynomial.legendre import legvander
 
-from calibration.indices.results import METHODS, Sensitivity
-from calibration.indices.summary import MEANING, cautions, describe_output, leader, readable, title
+from calibration.sensitivity_analysis.results import METHODS, Sensitivity
+from calibration.sensitivity_analysis.summary import (
+    MEANING,
+    cautions,
+    describe_output,
+    leader,
+    readable,
+    title,
+)
 from respvirus.io import plots
 from respvirus.io.report import Report
 from respvirus.reports.figures import INK

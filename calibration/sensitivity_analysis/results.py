@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from calibration.indices import morris, sobol
-from calibration.indices.outputs import Outputs
 from calibration.search import Trial
+from calibration.sensitivity_analysis import morris, sobol
+from calibration.sensitivity_analysis.outputs import Outputs
 from calibration.store import TABLE
 from respvirus.io.provenance import write_run_json
+from respvirus.io.reporters import reporter
 from respvirus.io.tables import write_table
 
 METHODS: dict[str, Any] = {"morris": morris, "sobol": sobol}
@@ -31,9 +32,7 @@ class Sensitivity:
     seconds: float
 
     def __repr__(self) -> str:
-        from calibration.indices.summary import as_text
-
-        return as_text(self)
+        return reporter("sensitivity-summary").as_text(self)
 
     @property
     def method(self) -> str:
@@ -72,12 +71,10 @@ class Sensitivity:
         return pd.concat(tables, ignore_index=True), pd.DataFrame(noises)
 
     def write_files(self, folder: Path) -> None:
-        from calibration.indices.report import build_report
-
         write_table(self.indices(), folder / "indices.csv")
         write_table(self.noise(), folder / "noise.csv")
         write_table(self.trials(), folder / TABLE)
-        build_report(self).write(folder / "report.html")
+        reporter("sensitivity").build_report(self).write(folder / "report.html")
         outcome = {
             "finished": True,
             "runs": len(self.history),

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from calibration.epidemic import FEWEST_AGENTS, refuse_reproduction_numbers, sample_of
 from calibration.free import FreeParameters, Ranges
-from calibration.indices.outputs import Outputs
-from calibration.indices.results import METHODS, Sensitivity
 from calibration.losses import loss_name
 from calibration.observations import Observations
 from calibration.search import TRIAL_SECONDS, Objective, Trial
+from calibration.sensitivity_analysis.outputs import Outputs
+from calibration.sensitivity_analysis.results import METHODS, Sensitivity
 from calibration.sources import Seasons, Source
 from calibration.store import open_store
 from calibration.trials import describe

@@ -5,9 +5,9 @@ import textwrap
 
 import pandas as pd
 
-from calibration.indices.outputs import TITLES
-from calibration.indices.results import Sensitivity
 from calibration.losses import LOSS_TITLES
+from calibration.sensitivity_analysis.outputs import TITLES
+from calibration.sensitivity_analysis.results import Sensitivity
 
 SHOWN = 6  # parameters of each output, in the terminal
 MEANING = {
