@@ -7,25 +7,23 @@ import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib.metadata import version
-from itertools import islice
 from typing import Any
 
 import psutil
 
-from respvirus.compute.extras import require_extra
+from respvirus.compute.cluster import POLL, Cluster, connected
 from respvirus.compute.machine import cores
 from respvirus.compute.pickling import pack
 from respvirus.io import InputError
 
 MOST_WORKERS = 1024
 ATTEMPTS = 4  # at a task whose worker dies
-PATIENCE = 15  # seconds, for a cluster to answer
+BACKLOG, BACKLOG_MB = 1000, 100  # tasks that a cluster is given ahead of its workers, and their size
 _LOST = "workers died again and again, most likely for want of memory. Use fewer workers, or fewer agents."
 _ENVIRONMENT = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TQDM_DISABLE", "PYTHONUNBUFFERED"], "1"
@@ -70,32 +68,45 @@ class Executor:
     def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[int, R]]:
         """Each item's position and `function(item)`, in the order in which they finish.
 
-        Only a few items are taken ahead of their results. A task's exception is raised here.
+        Only so many items are taken ahead of their results. A task's exception is raised here.
         """
         for index, item in enumerate(items):
             yield index, self._worker.call(function, item)
 
 
 class _Pool(Executor):
-    def _submit(self, function: bytes, item: bytes, tasks: int) -> Future[bytes]:
+    _longest_wait: float | None = None  # seconds, before it looks again whether there is room for tasks
+
+    def _submit(self, function: bytes, item: bytes, index: int, tasks: int) -> Future[Any]:
         raise NotImplementedError
+
+    def _has_room(self, tasks: int, size: int) -> bool:
+        """For another task, beside so many unfinished ones of so many bytes in all."""
+        return tasks < 2 * self.workers
+
+    def _result(self, future: Future[Any]) -> bytes:
+        return future.result()
 
     def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[int, R]]:
         packed, waiting = pack(function), enumerate(map(pack, items))
         tasks = len(items) if isinstance(items, Sized) else self.workers
         running: dict[Future[bytes], tuple[int, bytes, int]] = {}
+        size = 0
         try:
             while True:
-                for index, item in islice(waiting, 2 * self.workers - len(running)):
-                    running[self._submit(packed, item, tasks)] = index, item, 1
+                while self._has_room(len(running), size) and (task := next(waiting, None)):
+                    index, item = task
+                    running[self._submit(packed, item, index, tasks)] = index, item, 1
+                    size += len(packed) + len(item)
                 if not running:
                     return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in wait(running, self._longest_wait, FIRST_COMPLETED).done:
                     index, item, attempt = running.pop(future)
                     if not isinstance(future.exception(), BrokenExecutor):
-                        yield index, pickle.loads(future.result())
+                        size -= len(packed) + len(item)
+                        yield index, pickle.loads(self._result(future))
                     elif attempt < ATTEMPTS:
-                        running[self._submit(packed, item, tasks)] = index, item, attempt + 1
+                        running[self._submit(packed, item, index, tasks)] = index, item, attempt + 1
                     else:
                         raise InputError(_LOST)
         finally:
@@ -111,7 +122,7 @@ class _Processes(_Pool):
         self.workers = workers
         self._pool: Any = None
 
-    def _submit(self, function: bytes, item: bytes, tasks: int) -> Future[bytes]:
+    def _submit(self, function: bytes, item: bytes, index: int, tasks: int) -> Future[bytes]:
         from joblib.externals.loky import ProcessPoolExecutor
 
         if self._pool is None:
@@ -122,7 +133,7 @@ class _Processes(_Pool):
             return self._pool.submit(_perform, function, item, max(cores() // min(self.workers, tasks), 1))
         except BrokenExecutor:  # one death ends the whole pool
             self.close()
-            return self._submit(function, item, tasks)
+            return self._submit(function, item, index, tasks)
 
     def _abandon(self, futures: Iterable[Future[bytes]]) -> None:
         if futures:
@@ -134,13 +145,30 @@ class _Processes(_Pool):
         self._pool = None
 
 
-class _Cluster(_Pool):
-    def __init__(self, client: Any) -> None:
-        self.workers = sum(client.nthreads().values())
-        self._pool = client.get_executor(pure=False)
+class _Dask(_Pool):
+    _longest_wait = POLL
 
-    def _submit(self, function: bytes, item: bytes, tasks: int) -> Future[bytes]:
-        return self._pool.submit(_perform, function, item, 1)
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    @property
+    def workers(self) -> int:  # type: ignore[override]
+        return max(self._cluster.threads(), 1)
+
+    def _has_room(self, tasks: int, size: int) -> bool:
+        # New workers start on the scheduler's backlog, and an adaptive cluster sizes itself by it.
+        return super()._has_room(tasks, size) or (tasks < BACKLOG and size < BACKLOG_MB * 10**6)
+
+    def _submit(self, function: bytes, item: bytes, index: int, tasks: int) -> Future[Any]:
+        return self._cluster.submit(_perform, function, item, 1, rank=index)
+
+    def _result(self, future: Future[Any]) -> bytes:
+        from distributed import KilledWorker
+
+        try:
+            return self._cluster.result(future)
+        except KilledWorker:  # Dask has already tried the task on other workers
+            raise InputError(_LOST) from None
 
 
 @contextmanager
@@ -149,8 +177,8 @@ def open_executor(workers: int | None = None, scheduler: str | None = None) -> I
     if scheduler is not None:
         if workers is not None:
             raise InputError("workers: a cluster has its own. Give `workers` or `scheduler`, not both.")
-        with _connected(scheduler) as client:
-            yield _Cluster(client)
+        with connected(scheduler) as cluster:
+            yield _Dask(cluster)
         return
     if workers is None:
         workers = 1 if WORKER.get() else cores()
@@ -170,34 +198,6 @@ def check_workers(workers: int) -> int:
             f"workers: {workers!r} is not allowed. Give a whole number from 1 to {MOST_WORKERS}."
         )
     return workers
-
-
-@contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    require_extra("dask", "a cluster")
-    from distributed import Client, KilledWorker
-
-    try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"scheduler: cannot reach {address}: {error}. Give the address that `dask scheduler` prints."
-        ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=PATIENCE)
-        except TimeoutError:
-            raise InputError(f"scheduler: {address} has no workers. Run `dask worker {address}`.") from None
-        mine = version("respvirus")
-        for worker, theirs in client.run(version, "respvirus", on_error="return").items():
-            if theirs != mine:
-                raise InputError(f"scheduler: the worker {worker} lacks respvirus {mine}. Install it there.")
-        try:
-            yield client
-        except KilledWorker:  # Dask has already tried the task on other workers
-            raise InputError(_LOST) from None
-        except CancelledError:
-            raise InputError(f"scheduler: lost {address}. Start it again, and go on with --resume.") from None
 
 
 _unpack_function = lru_cache(1)(pickle.loads)

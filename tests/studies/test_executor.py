@@ -10,7 +10,6 @@ import psutil
 import pytest
 
 import respvirus as rv
-from respvirus import executor as executors
 from respvirus.cli import main
 from respvirus.executor import open_executor
 
@@ -172,9 +171,6 @@ def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(
     scheduler = start("-m", "distributed.cli.dask_scheduler", *local, "--port", "0", "--scheduler-file", file)
     wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
     address = json.loads(file.read_text())["address"]
-    with monkeypatch.context() as patch, pytest.raises(rv.InputError, match="has no workers"):
-        patch.setattr(executors, "PATIENCE", 2)
-        rv.run(files / "a.toml", scheduler=address)
     alone = ("--no-nanny", "--nthreads", "1", "--local-directory", tmp_path)
     workers = [
         start("-m", "distributed.cli.dask_worker", address, *local, *alone, cwd=tmp_path) for _ in "12"
@@ -193,7 +189,7 @@ def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(
     scheduler.kill()
     assert command.wait(70) == 2, command.stderr.read().decode()
     assert "respvirus: scheduler: lost" in command.stderr.read().decode()
-    monkeypatch.setattr(executors, "PATIENCE", 1)
+    monkeypatch.setattr("respvirus.compute.cluster.PATIENCE", 1)
     with pytest.raises(rv.InputError, match="cannot reach"):
         rv.run(files / "a.toml", scheduler=address)
 
