@@ -184,4 +184,4 @@ def _among(column: pd.Series, values: Iterable[str]) -> pd.Series:
 
 
 def _listed(column: pd.Series) -> str:
-    return ", ".join(sorted(column.dropna().astype(str).unique())[:60])
+    return ", ".join(sorted(column.dropna().astype(str).unique())[:60]) or "blank"
