@@ -10,11 +10,11 @@ from calibration.free import FreeParameters, Name
 from calibration.losses import Loss
 from calibration.observations import Observations
 from calibration.search import Outcome, Problem, Run, Structure
+from respvirus.city.strata import strata
 from respvirus.compute.machine import require_memory
 from respvirus.config.definitions import blaming
 from respvirus.model import CityModel
 from respvirus.parameters import OF_VIRUSES
-from respvirus.recording.history import strata
 from respvirus.resources import check_memory
 from respvirus.scenario import Scenario
 
@@ -111,4 +111,4 @@ class Epidemic:
 
     @cached_property
     def _groups(self) -> np.ndarray:
-        return strata(self.scenario.city)[2]
+        return strata(self.scenario.city).parameter_group

@@ -10,10 +10,10 @@ from calibration import sources
 from calibration.cells import Cells
 from calibration.losses import nmae
 from calibration.sources import Seasons, Source
+from respvirus.city.strata import strata
 from respvirus.config.ages import age_range
 from respvirus.io import InputError
 from respvirus.model import CityModel
-from respvirus.recording.history import CASES, strata
 from respvirus.scenario import Scenario
 
 CELL = ["week", "age_group", "virus"]
@@ -64,7 +64,7 @@ class Observations:
         table = table[[*CELL, "cases", *extra]].astype(kinds).sort_values(CELL + extra, ignore_index=True)
 
         city = scenario.city.telling_apart(bands.values())
-        youngest = np.unique(strata(city)[0], return_index=True)[1]
+        youngest = np.unique(strata(city).of_age, return_index=True)[1]
         return cls(
             scenario.replace(city=city),
             table,
@@ -118,7 +118,7 @@ class Observations:
 
     def cases_in(self, model: CityModel) -> np.ndarray:
         """The same, from a model that has run that far already."""
-        daily = np.array([day[CASES].sum(axis=0) for day in model.history.counts])
+        daily = model.history.count("cases", ["day", "virus", "stratum"])
         return daily[self._starts[:, None] + np.arange(7)].sum(axis=1).swapaxes(0, 1) * model.people_per_agent
 
     @cached_property

@@ -1,7 +1,8 @@
-"""The Mesa model. Its step is one day, on either engine."""
+"""The Mesa model: its parts, the order of their day, and what users may read and change between two days."""
 
 import copy
 from collections.abc import Mapping
+from enum import Enum
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -10,125 +11,145 @@ import mesa
 import networkx as nx
 import numpy as np
 
-from respvirus.city import HOME
+from respvirus.compute.jit import Threads
 from respvirus.compute.keys import name_key
-from respvirus.config.definitions import blaming, spelled
+from respvirus.compute.records import from_columns, to_columns
+from respvirus.config.definitions import blaming, checked, spelled
 from respvirus.engines.agents.engine import MesaEngine
 from respvirus.engines.fast.engine import FastEngine
-from respvirus.interventions import Intervention
+from respvirus.engines.protocol import Engine
+from respvirus.initial.start import start
+from respvirus.initial.transmissibility import solve_all
+from respvirus.interventions import Intervention, catalogue
 from respvirus.interventions.schedule import Schedule
 from respvirus.io import InputError
 from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
 from respvirus.parameters import Parameters
 from respvirus.population import Population
-from respvirus.recording.history import CASES, INFECTIONS, MEASURES, History, strata
+from respvirus.processes.base import Process
+from respvirus.processes.introductions import Introductions
+from respvirus.processes.outcomes import SevereOutcomes
+from respvirus.recording.history import History
+from respvirus.recording.recent import count_recent
+from respvirus.recording.replicate import CASES, INFECTIONS
 from respvirus.resources import check_memory, choose_threads, population_for
 from respvirus.results import TAKEN_NAMES, Results
 from respvirus.scenario import MOST_DAYS, Scenario
-from respvirus.state.events import Day, Events
-from respvirus.state.levers import Conditions, Named, numbers
+from respvirus.state.checkpoint import check_saving, write_checkpoint
+from respvirus.state.conditions import Conditions, Day
+from respvirus.state.events import RECORD_TYPES, Events
+from respvirus.state.levers import Levers, numbers
+from respvirus.state.people import COURSE, PeopleState
+from respvirus.state.view import People
 from respvirus.viruses import Virus
-from respvirus.viruses.checks import check_viruses, checked
+from respvirus.viruses.catalogue import describe
+from respvirus.viruses.checks import check_viruses
+
+type Seed = int | np.integer | np.random.Generator | np.random.BitGenerator | np.random.SeedSequence
+
+
+class _Default(Enum):
+    SEED = "the scenario's seed"
 
 
 class CityModel(mesa.Model):
-    """One replicate of a scenario.
+    """One replicate of a scenario, on either engine. Its step is one day.
 
-    `changes` replace the scenario's keys, and `rng` is Mesa's name for its seed. Between two steps you may
-    change `parameters`, a virus's constants, `interventions`, `today` and `levers`.
+    Between two steps you may change `parameters`, a virus's constants, `interventions`, `today` and `levers`.
+
+    Args:
+        scenario: A scenario, its TOML file, or None for the built-in Moscow.
+        rng: Takes the place of the scenario's seed. As in Mesa, it may be a number, a numpy Generator from
+            which a seed is drawn, or None for a new seed each time. `model.setup.seed` tells which was used.
+        replicate: Its number, from 1. Each has its own random numbers, and its own draw of the parameters.
+        threads: For the fast engine; by default as many as help.
+        population: One that is already built for this city and number of agents.
+        saved: What `export_state` returned, to go on from. `respvirus.resume` is the usual way.
+        **changes: Values for any of the scenario's keys.
     """
 
     def __init__(
         self,
         scenario: Scenario | str | Path | None = None,
         *,
-        rng: int | None = None,
+        rng: Seed | _Default | None = _Default.SEED,
         replicate: int = 1,
         threads: int | None = None,
         population: Population | None = None,
+        saved: Mapping[str, Any] | None = None,
         **changes: Any,
     ) -> None:
         # Mesa keeps the name `scenario` for a class of its own.
-        setup = Scenario.of(scenario, **changes, **({} if rng is None else {"seed": rng}))
-        self.setup = setup = setup.of_replicate(replicate)
-        self.replicate = replicate
-        self.seed = int(name_key(setup.seed, replicate))
+        self.setup = setup = Scenario.of(scenario, **_seeded(changes, rng)).of_replicate(replicate)
+        self.city, self.replicate = setup.city, replicate
+        # A branch of a saved run keeps `seed` for what is already settled, and has its own `daily_seed`.
+        seeds: list[int] = saved["seeds"] if saved else [int(name_key(setup.seed, replicate))] * 2
+        self.seed, self.daily_seed = seeds
         super().__init__(rng=self.seed)
-        self.city = setup.city
         self._viruses = setup.new_viruses()
-        workers = choose_threads(setup, threads)
+        workers = Threads(choose_threads(setup, threads))
         if population is None:
             check_memory(setup)
-        for name, value in setup.solved_transmissibility.items():
+        self.solved_transmissibility = solved_transmissibility(setup)
+        for name, value in self.solved_transmissibility.items():
             self.viruses[name].reproduction_number, self.viruses[name].transmissibility = None, value
         self._parameters = setup.parameters.resolved(self._viruses, self.city)
         self._revisions = [virus.revision for virus in self._viruses]
         self.interventions: list[Intervention] = list(setup.interventions)
         self.schedule = Schedule()
         self.day = 0  # days simulated so far
-        self.events: list[Events] = []  # of the last of them
         self._today: Conditions | None = None
         self._skipping = False
         self._introduced = np.zeros((0, 2), np.int64)
         self.stopwatch = Stopwatch()
+        self.datacollector = mesa.DataCollector(_REPORTERS)
 
-        if population is None:
-            with self.stopwatch.phase("population"):
-                population = population_for(setup, threads)
-        self.population = population
-        self.people_per_agent = setup.people_per_agent(len(population))
+        with self.stopwatch.phase("population"):
+            self.population = population or population_for(setup, threads)
+        self.people_per_agent = setup.people_per_agent(len(self.population))
         with self.stopwatch.phase("simulate"), announce_compilation("the fast engine"):
-            self.history = History(self.city, population, self._viruses, setup.outcomes, self.seed)
-            fast = FastEngine(self.city, population, self._viruses, self.seed, workers)
-            self.events = fast.start(self._last_season())
-            self.history.absences.enter(self.events, -1)
-            self.levers = fast.levers
-            self.engine: FastEngine | MesaEngine = fast
-            if setup.engine == "mesa":
-                self.engine = MesaEngine(self, fast)
-        self.datacollector = mesa.DataCollector(
-            {
-                "date": lambda model: model.setup.date(model.day - 1),
-                "infections": lambda model: (
-                    model.history.counts[-1][INFECTIONS].sum() * model.people_per_agent
-                ),
-                "cases": lambda model: model.history.counts[-1][CASES].sum() * model.people_per_agent,
-                "carriers": lambda model: sum(model.carrying().values()),
-            }
-        )
+            self.state = PeopleState.of(self.population, len(self._viruses), workers)
+            self.levers = Levers(self.state, self.population.groups.size, list(self.viruses))
+            severe = setup.outcomes.shape if setup.outcomes else (0, 1)
+            self.history = History(self.city, self.population, len(self._viruses), severe)
+            self.processes: dict[str, Process] = {"introductions": Introductions()}
+            if setup.outcomes:
+                self.processes["outcomes"] = SevereOutcomes(setup.outcomes, self._viruses)
+            self.engine: Engine = MesaEngine(self) if setup.engine == "mesa" else FastEngine(self, workers)
+            if saved:
+                self._restore_state(saved)
+            else:
+                self.events: list[Events] = start(self, workers, CityModel)  # of the last day simulated
+                self.history.absences.enter(self.events, -1)
 
     def step(self) -> None:
-        """One day."""
+        """Simulate one day."""
         if self._skipping:
             return
         self._refuse_the_impossible()
         with self.stopwatch.phase("simulate"):
-            for introduction in self.setup.introductions:
-                introduction.act(self)
+            for process in self.processes.values():
+                process.before_day(self)
             self.schedule.act(self)
             self._follow_changes()
             self.events = self.engine.step(self._describe_today())
             self.history.add(self.events, self.today, self.levers)
+            for process in self.processes.values():
+                process.after_day(self)
             self.day = self.levers.day = self.day + 1
             self._today, self._introduced = None, self._introduced[:0]
             self.running = self.day < self.setup.days
         self.datacollector.collect(self)
 
     def results(self) -> Results:
-        """The days so far."""
-        replicate = self.history.finish(self.replicate, self.engine.carriers())
-        return Results(self.setup, [replicate], dict(self.stopwatch.seconds))
-
-    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the whole state to a file, from which `respvirus.resume` goes on."""
-        from respvirus.studies.checkpoints import save
-
-        save(self, Path(path), overwrite=overwrite)
+        """The results of the days so far."""
+        replicate = self.history.finish(self.replicate, self.engine.courses())
+        return Results(self.setup, [replicate], dict(self.stopwatch.seconds), [self.solved_transmissibility])
 
     def close(self) -> None:
         """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
-        del self.engine, self.levers, self.schedule, self.history, self.datacollector
+        del self.engine, self.state, self.levers, self.schedule, self.history, self.datacollector
 
     @property
     def today(self) -> Conditions:
@@ -138,13 +159,19 @@ class CityModel(mesa.Model):
         return self._today
 
     @property
+    def people(self) -> People:
+        """Each person's state on the next morning, as arrays. It is a snapshot, so ask again after a step."""
+        self.engine.write_people()
+        return People(self.state, self.engine.courses(), self.viruses, self.seed, self.day)
+
+    @property
     def viruses(self) -> Mapping[str, Virus]:
         """This model's own copies, by name."""
         return MappingProxyType({virus.name: virus for virus in self._viruses})
 
     @property
     def parameters(self) -> Parameters:
-        """All of them. Assign `model.parameters.replace(...)` to change some from the next day."""
+        """Every parameter's present value. Assign `model.parameters.replace(...)` to change some."""
         return self._parameters.resolved(self._viruses, self.city)
 
     @parameters.setter
@@ -159,34 +186,23 @@ class CityModel(mesa.Model):
         self._parameters = resolved
 
     def carrying(self) -> dict[str, float]:
-        """How many of the city's people carry each virus."""
-        return dict(zip(self.viruses, (self.engine.carrying() * self.people_per_agent).tolist(), strict=True))
+        """How many of the city's people are infected with each virus."""
+        counts = self.engine.count_infected() * self.people_per_agent
+        return dict(zip(self.viruses, counts.tolist(), strict=True))
 
     def recent(
         self, measure: str = "cases", days: int = 1, *, virus: str | None = None, age_group: str | None = None
     ) -> float:
-        """The city's infections, cases, reported cases, admissions or deaths in the last `days` days."""
-        history, outcomes = self.history, self.setup.outcomes
-        severe = outcomes.measures if outcomes else []
+        """A count of the city's people over the last days.
+
+        Args:
+            measure: infections, cases, reported, admissions or deaths.
+            days: How many days to sum, up to the last one simulated.
+            virus: Count only this one.
+            age_group: Count only this one of the results' age groups.
+        """
         with blaming("recent"):
-            measure = spelled(measure, [*MEASURES, "reported", *severe], "measure")
-            if not isinstance(days, int | np.integer) or days < 1:
-                raise ValueError(f"{days!r} is not a whole number of days, 1 or more.")
-            if outcomes and measure in severe:
-                counts = [day[severe.index(measure)] for day in history.severe[-days:]]
-                labels, groups = list(outcomes.bands), np.arange(len(outcomes.bands))
-            else:
-                index = INFECTIONS if measure == "infections" else CASES
-                counts = [day[index].sum(axis=0) for day in history.counts[-days:]]
-                labels, groups = list(self.city.age_groups), strata(self.city)[1]
-            total = sum(counts, np.zeros((len(self._viruses), groups.size)))
-            if measure == "reported":
-                total *= self.setup.reporting_by_stratum
-            if age_group is not None:
-                total = total[:, groups == labels.index(spelled(age_group, labels, "age group"))]
-            if virus is not None:
-                total = total[list(self.viruses).index(spelled(virus, self.viruses, "virus"))]
-        return float(total.sum() * self.people_per_agent)
+            return count_recent(self, measure, days, virus, age_group)
 
     def isolated(self) -> np.ndarray:
         """For each group, how many of its pupils or workers were at home ill on the last day."""
@@ -200,61 +216,103 @@ class CityModel(mesa.Model):
             self.history.spend(item, checked(amount))
 
     def is_free(self, people: Any) -> np.ndarray:
-        """Whether each could be infected on the next day: neither carrier nor resistant, nor about to be."""
+        """Whether each could be infected on the next day: neither infected nor resistant, nor about to be."""
         people = numbers(people, len(self.population), "people")
         return self.engine.is_free(people, self.day) & ~np.isin(people, self._introduced[:, 0])
 
     def infect(self, people: Any, virus: str) -> None:
-        """Infect these agents on the next day, from an unknown source, whatever their immunity."""
+        """Infect these agents on the next day, as importations, whatever their immunity."""
         people = np.unique(numbers(people, len(self.population), "people"))
         with blaming("infect"):
             index = list(self.viruses).index(spelled(virus, self.viruses, "virus"))
             if not (free := self.is_free(people)).all():
                 raise ValueError(
-                    f"person {people[~free][0]} is a carrier or resistant. Choose with `is_free`."
+                    f"person {people[~free][0]} is infected or resistant. Choose with `is_free`."
                 )
         rows = np.column_stack([people, np.full(people.size, index)])
         self._introduced = np.concatenate([self._introduced, rows])
 
     def transmission_tree(self) -> nx.DiGraph:
         """Who infected whom. A node is one infection, `(person, day)`."""
-        if isinstance(self.engine, FastEngine):
+        if not isinstance(self.engine, MesaEngine):
             raise InputError(
                 'the fast engine keeps no tree. Use engine="mesa", or read `model.events` each day.'
             )
         return self.engine.tree
 
-    def _last_season(self) -> np.ndarray:
-        from respvirus.initial.warm_up import infection_chances
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the whole state to a file, from which `respvirus.resume` goes on.
 
-        return infection_chances(self) if self.city.previous_season == "warm-up" else self.setup.last_season
+        The file holds the scenario and the population too, so it needs no other file and no cache.
+        """
+        check_saving(self.setup.engine, Path(path), overwrite=overwrite)
+        as_it_stands = {
+            "days": max(self.setup.days, self.day),
+            "replicates": 1,
+            "parameters": self.parameters.model_dump(),
+            "virus": {name: describe(virus) for name, virus in self.viruses.items()},
+            "interventions": [catalogue.describe(catalogue.parse(entry)) for entry in self.interventions],
+        }
+        folder = (self.setup.file or Path("scenario")).parent.resolve()  # of users' own modules
+        about = {"day": self.day, "scenario": self.setup.describe() | as_it_stands, "folder": folder}
+        write_checkpoint(Path(path), about, self.export_state())
 
-    def _usual_conditions(self) -> Conditions:
-        date, city = self.setup.date(self.day), self.city
-        with blaming(city.file, "temperature"):
-            degrees = city.temperature.on(date)
-        return Conditions(
-            date,
-            degrees,
-            open=Named("setting", {name: city.is_open(name, date) for name in city.settings}),
-            transmission=Named("setting", dict.fromkeys([*city.settings, HOME], 1.0)),
-            importation=1.0,
-            arrivals=Named("virus", dict.fromkeys(self.viruses, 0.0)),
+    def export_state(self) -> dict[str, Any]:
+        """Every part's state, as plain containers of numbers, text and arrays. The arrays are not copies."""
+        self.engine.write_people()
+        return {
+            "day": self.day,
+            "replicate": self.replicate,
+            "seeds": [self.seed, self.daily_seed],
+            "rng": self.rng.bit_generator.state,
+            "random": self.random.getstate(),
+            "today": self._today.changes_from(self._usual_conditions()) if self._today else {},
+            "introduced": self._introduced,
+            "infected": self.datacollector.model_vars.get("carriers", []),
+            "events": list(map(to_columns, Events.joined(self.events))),
+            "courses": to_columns(self.engine.courses()),
+            "population": self.population.export_state(),
+            "people": self.state.export_state(),
+            "levers": self.levers.export_state(),
+            "history": self.history.export_state(),
+            "schedule": self.schedule.export_state(),
+            "processes": {name: process.export_state() for name, process in self.processes.items()},
+        }
+
+    def _restore_state(self, state: Mapping[str, Any]) -> None:
+        self._skipping = True  # Mesa's clock moves only by stepping
+        self.run_for(day := state["day"])
+        self._skipping, self.day, self.running = False, day, day < self.setup.days
+        self.rng.bit_generator.state = state["rng"]
+        self.random.setstate(state["random"])
+        self.today.update(state["today"])
+        self._introduced = state["introduced"]
+        self.events = [Events(*map(from_columns, state["events"], RECORD_TYPES))]
+        self.state.restore_state(state["people"])
+        self.engine.read_people(from_columns(state["courses"], COURSE), day)
+        self.levers.restore_state(state["levers"], day)
+        self.history.restore_state(state["history"])
+        self.schedule.restore_state(state["schedule"], self.interventions, state.get("folder", Path()))
+        for name, own in state["processes"].items():
+            self.processes[name].restore_state(own)
+        self.datacollector.model_vars.update(
+            date=list(map(self.setup.date, range(day))),
+            infections=(self.history.count("infections", ["day"]) * self.people_per_agent).tolist(),
+            cases=(self.history.count("cases", ["day"]) * self.people_per_agent).tolist(),
+            carriers=list(state["infected"]),
         )
 
-    def _skip_to(self, day: int) -> None:
-        """Mesa's clock moves only by stepping."""
-        self._skipping = True
-        self.run_for(day)
-        self._skipping, self.day, self.running = False, day, day < self.setup.days
+    def _usual_conditions(self) -> Conditions:
+        return Conditions.usual(self.city, self.setup.date(self.day), self.viruses)
+
+    def _describe_today(self) -> Day:
+        return self.today.for_engine(self.day, self.city, self._viruses, self._parameters, self._introduced)
 
     def _refuse_the_impossible(self) -> None:
         if self.day >= MOST_DAYS:
             raise InputError(f"a run lasts at most {MOST_DAYS:,} days.")
         collector = self.datacollector
-        if isinstance(self.engine, FastEngine) and (
-            collector.agent_reporters or collector.agenttype_reporters
-        ):
+        if self.setup.engine == "fast" and (collector.agent_reporters or collector.agenttype_reporters):
             raise InputError(
                 'the fast engine has no agents to report on. Use engine="mesa", or model reporters.'
             )
@@ -268,28 +326,42 @@ class CityModel(mesa.Model):
                         "reproduction_number is met before a run. Change `transmissibility` instead."
                     )
                 check_viruses(self._viruses)
-                self.history.retabulate()
-                self.engine.retabulate()
+                for process in self.processes.values():
+                    process.update_rules(self)
+                self.engine.update_rules()
             self._revisions = revisions
 
-    def _describe_today(self) -> Day:
-        today, city = self.today, self.city
-        with blaming("today"):
-            scaled = city.scaled_temperature(checked(today.degrees, low=-273, high=1000))
-            outside = checked(today.importation)
-        weather = []
-        for virus in self._viruses:
-            with blaming(virus.name, "weather_factor()"):
-                weather.append(checked(virus.weather_factor(scaled)) * virus.transmissibility)
-        season = city.importation_factor(today.date)
-        shares = [[virus.importation_factor() * season] for virus in self._viruses]
-        importation = np.array(shares) * list(self._parameters.importation.values())
-        importation += np.array(list(today.arrivals.values()))[:, None] / city.people
-        return Day(
-            self.day,
-            np.array([*today.open.values(), False], bool),
-            np.array(weather, float)[:, None] * list(today.transmission.values()),
-            np.minimum(importation * outside, 1),
-            self._parameters.duration,
-            self._introduced,
-        )
+
+def solved_transmissibility(scenario: Scenario) -> dict[str, float]:
+    """Of each virus that asks for a reproduction number. Finding one takes a few seconds, once."""
+    return solve_all(scenario, CityModel)
+
+
+def _seeded(changes: dict[str, Any], rng: Seed | _Default | None) -> dict[str, Any]:
+    if isinstance(rng, _Default) or (rng is None and "seed" in changes):
+        return changes
+    if "seed" in changes:
+        raise InputError("`rng` takes the place of `seed`. Give only one of them.")
+    if not isinstance(rng, int | np.integer | float | str):  # the scenario judges those
+        rng = np.random.default_rng(rng).integers(2**53)
+    return changes | {"seed": rng}
+
+
+# Functions with names, since a lambda would keep the model from being pickled.
+def _date(model: CityModel) -> Any:
+    return model.setup.date(model.day - 1)
+
+
+def _infections(model: CityModel) -> float:
+    return model.history.today("counts")[INFECTIONS].sum() * model.people_per_agent
+
+
+def _cases(model: CityModel) -> float:
+    return model.history.today("counts")[CASES].sum() * model.people_per_agent
+
+
+def _infected(model: CityModel) -> float:
+    return sum(model.carrying().values())
+
+
+_REPORTERS = {"date": _date, "infections": _infections, "cases": _cases, "carriers": _infected}

@@ -1,16 +1,20 @@
-"""The cores and memory that a run takes, and whether this machine has them."""
+"""The cores, memory and disk that a run takes, and whether this machine has them."""
 
 import math
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
+from respvirus.city.strata import strata
 from respvirus.compute.machine import cores, free_memory, require_memory
 from respvirus.config.definitions import blaming
 from respvirus.executor import WORKER, check_workers
 from respvirus.io import InputError
 from respvirus.population import Population, populate, population_key
-from respvirus.recording.history import MEASURES, strata
+from respvirus.recording.replicate import MEASURES
 from respvirus.scenario import Scenario
 
+_ROW_BYTES = 55  # in a CSV file of results, without the names
 MOST_THREADS = 256
 # Work falls as agents ÷ threads, and the cost of waking them twice a day rises with their number.
 AGENTS_PER_SQUARED_THREAD = 150_000
@@ -60,13 +64,19 @@ def _memory(scenario: Scenario, replicates: int) -> tuple[float, float]:
     """Bytes for the people and for the results. Those for each agent are a little above Moscow's."""
     city, viruses = scenario.city, len(scenario.viruses)
     people = scenario.sample_size * (3500 if scenario.engine == "mesa" else 92 + 2.5 * viruses)
-    cells = scenario.days * len(MEASURES) * len(city.households.districts) * viruses * strata(city)[1].size
+    cells = (
+        scenario.days
+        * len(MEASURES)
+        * len(city.households.districts)
+        * viruses
+        * strata(city).result_group.size
+    )
     return people, 4 * cells * (replicates + 2)
 
 
 def check_report(scenario: Scenario) -> None:
     """A run's report holds all its replicates, though not by district."""
-    each = scenario.days * (100 + len(scenario.viruses) * (60 + 8 * strata(scenario.city)[1].size))
+    each = scenario.days * (100 + len(scenario.viruses) * (60 + 8 * strata(scenario.city).result_group.size))
     with blaming(scenario.file, "days and replicates"):
         require_memory(scenario.replicates * each, "the report", "Run fewer days or replicates.")
 
@@ -82,3 +92,27 @@ def check_memory(scenario: Scenario, replicates: int = 1) -> None:
     )
     with blaming(*((scenario.file, "agents") if scenario.agents else (city.file or scenario.file, "size"))):
         require_memory(people + results, f"{agents:,} agents", cure)
+
+
+def check_room(folder: Path, scenarios: Sequence[Scenario]) -> None:
+    """Refuse, before any long work, a study whose files would fill the disk."""
+    needed = sum(_bytes(scenario, alone=len(scenarios) == 1) for scenario in scenarios)
+    nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
+    if needed > (free := shutil.disk_usage(nearest).free):
+        raise InputError(
+            f"the results would take about {needed / 1e9:,.1f} GB in '{folder}', and {free / 1e9:,.1f} GB is "
+            "free. Run fewer replicates, days or districts, or choose another --out."
+        )
+
+
+def _bytes(scenario: Scenario, *, alone: bool) -> float:
+    """A comparison has weekly tables only. A scenario alone also has them by day, and by any districts."""
+    city, days, viruses = scenario.city, scenario.days, len(scenario.viruses)
+    districts, cells = city.households.districts, len(city.age_groups) * viruses
+    row = _ROW_BYTES + len(scenario.name.encode())
+    size = days / 7 * cells * row
+    if alone:
+        size += days * (cells + viruses) * row
+    if alone and len(districts) > 1:
+        size += days / 7 * cells * sum(row + len(name.encode()) for name in districts)
+    return scenario.replicates * size

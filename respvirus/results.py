@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from respvirus.city import HOME, UNKNOWN
+from respvirus.city.strata import strata
 from respvirus.config.definitions import blaming, spelled
 from respvirus.io import InputError
 from respvirus.io.output import output_folder
@@ -18,7 +18,7 @@ from respvirus.io.reporters import reporter
 from respvirus.parameters.draws import central_interval
 from respvirus.recording.absences import CARE, CAUSES, ROLES
 from respvirus.recording.export import write_in_parts
-from respvirus.recording.history import CASES, INFECTIONS, MEASURES, Replicate, strata
+from respvirus.recording.replicate import CASES, MEASURES, Replicate, in_weeks
 from respvirus.scenario import Scenario
 
 DIMENSIONS = ("district", "age_group", "virus")
@@ -33,6 +33,7 @@ class Results:
     scenario: Scenario
     replicates: Sequence[Replicate]
     seconds: Mapping[str, float]
+    solved: Sequence[Mapping[str, float]] = ({},)  # by replicate: the transmissibilities that gave R0s
     from_saved: Mapping[str, Any] | None = None  # the file, and the day on which it was saved
 
     def __repr__(self) -> str:
@@ -64,9 +65,9 @@ class Results:
         """The draw that each replicate ran with, and its parameters."""
         if (draws := self.scenario.draws) is None:
             raise InputError("the scenario has one set of parameters. Give draws as its `parameters`.")
-        places = draws.place(np.array(self._numbers))
-        values = {"draw": draws.table.index[places], **self.scenario.parameter_values(places)}
-        return self._table({}, {}, {name: np.broadcast_to(own, places.shape) for name, own in values.items()})
+        rows = draws.row(np.array(self._numbers))
+        values = {"draw": draws.table.index[rows], **self.scenario.parameter_values(rows)}
+        return self._table({}, {}, {name: np.broadcast_to(own, rows.shape) for name, own in values.items()})
 
     def interval(self, measure: str = "cases") -> tuple[float, float]:
         """The central 95% of a total over the draws; blank if too few were run."""
@@ -130,17 +131,19 @@ class Results:
 
     def by_setting(self) -> pd.DataFrame:
         """Infections over all days, by virus and by where they happened."""
-        places = [*self.scenario.city.settings, HOME, UNKNOWN]
+        settings = self.scenario.city.setting_codes.names
         infections = np.array([r.by_place.sum(0) for r in self._citywide]) * self.people_per_agent
-        return self._table({}, {"virus": self.labels["virus"], "setting": places}, {"infections": infections})
+        return self._table(
+            {}, {"virus": self.labels["virus"], "setting": settings}, {"infections": infections}
+        )
 
     def reproduction(self, *, weekly: bool = False) -> pd.DataFrame:
         """Each virus's effective reproduction number and generation time, by day or week of infection.
 
-        They are means over those infected then, and blank if any of them is still a carrier.
+        They are means over those infected then, and blank if any of them is still infected.
         """
         over_time = in_weeks if weekly else np.asarray
-        cohort = np.array([over_time(r.counts[:, INFECTIONS].sum(axis=(1, 3))) for r in self._citywide])
+        cohort = np.array([over_time(r.count("infections", ["day", "virus"])) for r in self._citywide])
         secondary = np.array([over_time(np.where(r.unfinished, np.nan, r.secondary)) for r in self._citywide])
         with np.errstate(invalid="ignore"):
             values = {
@@ -213,18 +216,16 @@ class Results:
     def describe(self) -> dict[str, Any]:
         """With draws, what differs between them is a list, with a value for each replicate."""
         scenario, numbers = self.scenario, self._numbers
-        solved: dict[str, Any] = scenario.of_replicate(numbers[0]).solved_transmissibility
-        drawn, places = {}, None
+        solved: dict[str, Any] = dict(self.solved[0])
+        drawn, rows = {}, None
         if draws := scenario.draws:
-            places = draws.place(np.array(numbers))
+            rows = draws.row(np.array(numbers))
             drawn["draws"] = {
                 "file": draws.file,
                 "count": len(draws),
-                "used": draws.table.index[places].tolist(),
+                "used": draws.table.index[rows].tolist(),
             }
-            solved = {
-                v: [scenario.of_replicate(n).solved_transmissibility[v] for n in numbers] for v in solved
-            }
+            solved = {virus: [own[virus] for own in self.solved] for virus in solved}
         return {
             "seed": self.scenario.seed,
             "agents": self.agents,
@@ -234,7 +235,7 @@ class Results:
             **drawn,
             "seconds": dict(self.seconds),
             "solved_transmissibility": solved,
-            "scenario": scenario.describe(places),
+            "scenario": scenario.describe(rows),
             "from_saved": self.from_saved,
         }
 
@@ -264,7 +265,7 @@ class Results:
     def _membership(self) -> np.ndarray:
         """Of each stratum in each of the results' age groups."""
         city = self.scenario.city
-        return np.eye(len(city.age_groups), dtype=np.int64)[strata(city)[1]]
+        return np.eye(len(city.age_groups), dtype=np.int64)[strata(city).result_group]
 
     def _counts(
         self,
@@ -295,7 +296,7 @@ class Results:
         """A row for every cell of `values`, which run over replicates, time and then each of `labels`."""
         replicates = len(next(iter(values.values())))
         shape = replicates, max(map(len, time.values()), default=1), *map(len, labels.values())
-        replicate, moment, *places = np.indices(shape, np.int32).reshape(len(shape), -1)
+        replicate, moment, *rows = np.indices(shape, np.int32).reshape(len(shape), -1)
         return pd.DataFrame(
             {
                 "scenario": pd.Categorical.from_codes(np.zeros_like(replicate), [self.scenario.name]),
@@ -303,16 +304,11 @@ class Results:
                 **{name: column[moment] for name, column in time.items()},
                 **{
                     name: pd.Categorical.from_codes(at, labels[name])
-                    for name, at in zip(labels, places, strict=True)
+                    for name, at in zip(labels, rows, strict=True)
                 },
                 **{name: value.ravel() for name, value in values.items()},
             }
         )
-
-
-def in_weeks(daily: np.ndarray) -> np.ndarray:
-    weeks = len(daily) // 7
-    return daily[: 7 * weeks].reshape(weeks, 7, *daily.shape[1:]).sum(1)
 
 
 def dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:

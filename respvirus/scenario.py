@@ -5,7 +5,6 @@ import dataclasses
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +14,7 @@ from pydantic import BeforeValidator, Field
 
 from respvirus.city import City
 from respvirus.city.checks import check_days
+from respvirus.city.strata import strata
 from respvirus.config.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
 from respvirus.config.plugins import class_reference, load_class
 from respvirus.engines.agents.classes import choose_classes
@@ -24,7 +24,6 @@ from respvirus.parameters.draws import USUAL, Draws, ParametersLike, flat, load_
 from respvirus.parameters.last_season import infection_chances
 from respvirus.processes.introductions import Introduction
 from respvirus.processes.outcomes import Outcomes
-from respvirus.recording.history import strata
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import SEASONAL, VirusLike, define, describe, gather
 from respvirus.viruses.checks import check_viruses
@@ -154,9 +153,17 @@ class Scenario:
         """With that replicate's draw as its one set of parameters."""
         if self.draws is None:
             return self
-        if (place := self.draws.place(number)) not in self._of_draws:
-            self._of_draws[place] = self.replace(parameters=self.draws[place])
-        return self._of_draws[place]
+        if (row := self.draws.row(number)) not in self._of_draws:
+            self._of_draws[row] = self.replace(parameters=self.draws[row])
+        return self._of_draws[row]
+
+    def with_transmissibility(self, solved: Mapping[str, float]) -> "Scenario":
+        """With these values, by virus, in place of the reproduction numbers that they give."""
+        viruses = copy.deepcopy(self.viruses) if solved else ()
+        for virus in viruses:
+            if virus.name in solved:
+                virus.reproduction_number, virus.transmissibility = None, solved[virus.name]
+        return self.replace(viruses=viruses) if solved else self
 
     def refuse_draws(self, because: str) -> None:
         if self.draws:
@@ -181,7 +188,7 @@ class Scenario:
 
     @property
     def reporting_by_stratum(self) -> np.ndarray:
-        return np.array(list(self.reporting.values()))[strata(self.city)[2]]
+        return np.array(list(self.reporting.values()))[strata(self.city).parameter_group]
 
     def date(self, day: int) -> dt.date:
         return self.city.start + dt.timedelta(day)
@@ -192,22 +199,15 @@ class Scenario:
         self.parameters.apply_to(viruses)
         return viruses
 
-    @cached_property
-    def solved_transmissibility(self) -> dict[str, float]:
-        """Of each virus that asks for a reproduction number. Finding one takes a few seconds."""
-        from respvirus.initial.transmissibility import solve
-
-        return {v.name: solve(self, v) for v in self.new_viruses() if v.reproduction_number is not None}
-
     def resolved_parameters(self) -> Parameters:
         return self.parameters.resolved(self.new_viruses(), self.city)
 
-    def parameter_values(self, places: Any = slice(None)) -> dict[str, Any]:
-        """Resolved, by the name of a column. One that differs by draw is a list, of the draws at `places`."""
+    def parameter_values(self, rows: Any = slice(None)) -> dict[str, Any]:
+        """Resolved, by the name of a column. One that differs by draw is a list, of the draws in `rows`."""
         values = flat(self.resolved_parameters().model_dump())
         if self.draws is None:
             return values
-        drawn = {name.casefold(): own.iloc[places].tolist() for name, own in self.draws.varying.items()}
+        drawn = {name.casefold(): own.iloc[rows].tolist() for name, own in self.draws.varying.items()}
         for virus in self.viruses:
             for kind in OF_VIRUSES:
                 name, parents = f"{kind}.{virus.name}".casefold(), f"{kind}.{virus.inherits(kind)}".casefold()
@@ -215,12 +215,12 @@ class Scenario:
                     drawn[name] = drawn[parents]
         return {name: drawn.get(name.casefold(), value) for name, value in values.items()}
 
-    def describe(self, places: Any = slice(None)) -> dict[str, Any]:
+    def describe(self, rows: Any = slice(None)) -> dict[str, Any]:
         """Every input, resolved, under the keys of a scenario file."""
         parameters = self.resolved_parameters().model_dump()
         viruses = {virus.name: describe(virus) for virus in self.new_viruses()}
         if self.draws:
-            parameters |= nested(self.parameter_values(places))
+            parameters |= nested(self.parameter_values(rows))
             viruses = {v: {k: own[k] for k in own if k not in OF_VIRUSES} for v, own in viruses.items()}
         return {
             **{key: getattr(self, key) for key in _Options.model_fields},
@@ -265,7 +265,8 @@ class Scenario:
         for intervention in self.interventions:
             with blaming("interventions", catalogue.type_name(intervention)):
                 self._check_date(intervention.start or min(intervention.end or city.start, city.start), "it")
-                intervention.check(self)
+            with blaming("interventions"):
+                catalogue.check(intervention, self)
         if self.outcomes:
             with blaming("outcomes"):
                 self.outcomes.given_symptoms(viruses)

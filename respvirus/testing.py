@@ -52,7 +52,7 @@ class _Trial:
         firsts = np.flatnonzero(model.population.links["position"] == 0)
         model.infect(firsts + np.arange(firsts.size) // 2 % 2, self.virus.name)
         started = self._step()
-        courses = model.engine.carriers()
+        courses = model.engine.courses()
         self._expect_chances(
             "symptoms", started["symptomatic"].sum(), map(self.virus.symptom_chance, started["age"].tolist())
         )

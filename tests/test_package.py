@@ -6,12 +6,15 @@ import sys
 from importlib.metadata import PackageNotFoundError, entry_points, requires
 from pathlib import Path
 
+import grimp
+import networkx as nx
 import pytest
 
 import respvirus as rv
 from calibration import minimize
 from respvirus.cli import main
 from respvirus.compute import extras
+from respvirus.compute.fingerprint import PACKAGES
 from respvirus.executor import open_executor
 from scenarios.calibration_methods import study
 
@@ -109,3 +112,11 @@ def test_an_import_against_the_direction_is_caught(module, imported, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert f"{module} -> {imported} " in done.stdout
+
+
+def test_no_import_cycle_even_inside_functions():
+    graph = grimp.build_graph(*PACKAGES, exclude_type_checking_imports=True, cache_dir=None)
+    imports = nx.DiGraph(
+        {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    )
+    assert [circle for circle in nx.strongly_connected_components(imports) if len(circle) > 1] == []

@@ -13,15 +13,15 @@ from scipy.ndimage import uniform_filter1d
 from calibration.epidemic import sample_of
 from calibration.forecasting.seasons import HORIZON
 from respvirus.city.monthly import MonthlyTemperature
+from respvirus.city.strata import strata
 from respvirus.city.tables import DailyTemperature
 from respvirus.compute import cache
 from respvirus.compute.keys import name_key
 from respvirus.config.definitions import blaming
 from respvirus.executor import open_executor
 from respvirus.io.progress import progress
-from respvirus.model import CityModel
+from respvirus.model import CityModel, solved_transmissibility
 from respvirus.parameters.draws import Draws
-from respvirus.recording.history import CASES, strata
 from respvirus.resources import check_memory, choose_workers
 from respvirus.scenario import Scenario
 from respvirus.studies.store import digest
@@ -105,7 +105,7 @@ def ensemble(
 def _simulate(scenario: Scenario, runs: int, workers: int | None, scheduler: str | None) -> np.ndarray:
     viruses = copy.deepcopy(scenario.viruses)
     for virus in viruses:  # once, and not for every draw
-        if solved := scenario.solved_transmissibility.get(virus.name):
+        if solved := solved_transmissibility(scenario).get(virus.name):
             virus.reproduction_number, virus.transmissibility = None, solved
     draws = scenario.draws and Draws(scenario.draws.table.sample(frac=1, random_state=0)[:runs])
     scenario = scenario.replace(
@@ -151,7 +151,7 @@ def _run(scenario: Scenario, peaks: dict[str, int], number: int) -> np.ndarray:
                 model.run_for(day - model.day)
                 model.viruses[name].transmissibility *= strength / BEFORE_ONSET
         model.run_for(scenario.days - model.day)
-        daily = np.array(model.history.counts)[:, CASES].sum(axis=1)
+        daily = model.history.count("cases", ["day", "virus", "stratum"])
     finally:
         model.close()
     return (daily * model.people_per_agent * model.setup.reporting_by_stratum).swapaxes(0, 1).astype("f4")

@@ -12,8 +12,7 @@ from calibration.observations import Observations
 from calibration.search import Outcome, Problem, Run, Trial
 from calibration.trials import trial_table
 from respvirus.model import CityModel
-from respvirus.recording.history import CASES
-from respvirus.results import in_weeks
+from respvirus.recording.replicate import in_weeks
 from respvirus.scenario import Scenario
 
 TITLES = {
@@ -43,7 +42,7 @@ class Outputs:
         model = CityModel(self.scenario, parameters=self.free.at(run.point), seed=run.seed, threads=1)
         try:
             model.run_for(self.scenario.days)
-            daily = np.array(model.history.counts)[:, CASES].sum(axis=(1, 2, 3)) * model.people_per_agent
+            daily = model.history.count("cases", ["day"]) * model.people_per_agent
             weekly = in_weeks(daily)
             values = {"cases": daily.sum(), "peak": weekly.max(), "peak_week": weekly.argmax() + 1}
             if observations := self.observations:

@@ -1,5 +1,6 @@
 """The definition of a city."""
 
-from respvirus.city.definition import HOME, UNKNOWN, City
+from respvirus.city.codes import HOME, IMPORTATION
+from respvirus.city.definition import City
 
-__all__ = ["HOME", "UNKNOWN", "City"]
+__all__ = ["HOME", "IMPORTATION", "City"]

@@ -22,6 +22,7 @@ from pydantic import (
 
 from respvirus.city import places
 from respvirus.city.calendar import Days, includes
+from respvirus.city.codes import HOME, IMPORTATION, SettingCodes
 from respvirus.city.immunoglobulin import Immunoglobulin
 from respvirus.city.monthly import MonthlyTemperature, Observed
 from respvirus.city.settings import Setting
@@ -44,7 +45,6 @@ from respvirus.config.definitions import (
 from respvirus.config.distributions import AnyDistribution
 from respvirus.io import suggest
 
-HOME, UNKNOWN = "home", "unknown"  # where infections happen, beside the city's settings
 MOST_SETTINGS = 100
 MOST_PEOPLE = 10**10
 
@@ -188,8 +188,8 @@ class City(Definition):
             if isinstance(self.previous_season, Season):
                 self.previous_season.by_virus(self.parameter_age_groups)
         with blaming("settings"):
-            if {HOME, UNKNOWN} & set(self.settings):
-                raise ValueError(f"'{HOME}' and '{UNKNOWN}' are taken. Choose another name.")
+            if {HOME, IMPORTATION} & set(self.settings):
+                raise ValueError(f"'{HOME}' and '{IMPORTATION}' are taken. Choose another name.")
             total = sum((setting.chances() for setting in self.settings.values()), np.zeros((2, AGES)))
             for _, age in np.argwhere(total > 1 + 1e-9)[:1]:
                 raise ValueError(
@@ -200,6 +200,10 @@ class City(Definition):
                 with blaming(f"settings.{name}.institutions.teachers.source"):
                     self.teachers_source(setting.teachers.source)
         return self
+
+    @property
+    def setting_codes(self) -> SettingCodes:
+        return SettingCodes(self.settings)
 
     def teachers_source(self, name: str) -> int:
         plain = [name for name, setting in self.settings.items() if not setting.institutions]

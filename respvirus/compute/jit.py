@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numba
@@ -81,3 +82,11 @@ class Threads:
         # With a part for each thread, this one works too: waking it again would cost time every day.
         futures = [self._pool.submit(function, part) for part in others]
         return [function(first), *(future.result() for future in futures)]
+
+    def over(self, size: int, function: Callable[[int, int], object]) -> None:
+        """Call `function(first, last)` on a share of `range(size)` in each thread."""
+        edges = [size * part // self.count for part in range(self.count + 1)]
+        self.map(lambda ends: function(*ends), pairwise(edges))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Threads, (self.count,)

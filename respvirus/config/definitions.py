@@ -1,19 +1,24 @@
 """What all user-written definitions share: TOML files, checked keys, and one clear message for a fault."""
 
+import math
 import os
 import re
 import tomllib
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from respvirus.compute.fingerprint import is_users_module
 from respvirus.config.ages import AGES, index_by_age
 from respvirus.io import InputError, suggest
 
 MAX_TOML_MB = 10
+NUMBER_TYPES: Any = float, Real  # the first is much the quicker to test
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -58,6 +63,13 @@ def spelled(name: str, known: Iterable[str], what: str) -> str:
     raise ValueError(f"unknown {what} '{name}'. {suggest(str(name), choices)}")
 
 
+def checked(value: Any, *, low: float = 0, high: float = math.inf) -> float:
+    if not (isinstance(value, NUMBER_TYPES) and low <= value <= high and math.isfinite(value)):
+        bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+        raise ValueError(f"{value!r} is not allowed: it should be a number {bounds}.")
+    return float(value)
+
+
 def by_age(values: Any) -> Any:
     """For a table by age ranges, which may leave gaps but not overlap, or one value for all ages."""
     if not isinstance(values, Mapping):
@@ -90,16 +102,27 @@ def in_words(value: Any, *, inner: bool = False) -> str:
 
 @contextmanager
 def blaming(*places: object) -> Iterator[None]:
-    """Turn a fault found inside into an `InputError` that starts with its file and key."""
+    """Turn a fault found inside into an `InputError` that starts with its file and key.
+
+    An error in a user's own code is a bug to trace and not bad input, so it keeps its type and traceback.
+    """
     prefix = "".join(f"{place}: " for place in places if place)
     try:
         yield
     except ValidationError as error:
         raise InputError(prefix + _describe(error)) from None
-    except ValueError as error:
-        raise InputError(prefix + str(error)) from None
-    except OverflowError:
-        raise InputError(f"{prefix}a number is too large to compute with. Correct it.") from None
+    except (ValueError, OverflowError) as error:
+        if not isinstance(error, InputError) and _passed_through_users_code(error):
+            error.add_note(f"In {prefix.removesuffix(': ') or 'your own code'}")
+            raise
+        too_large = "a number is too large to compute with. Correct it."
+        raise InputError(prefix + (str(error) if isinstance(error, ValueError) else too_large)) from None
+
+
+def _passed_through_users_code(error: Exception) -> bool:
+    modules = (frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__))
+    inside = list(modules)[2:]  # after `blaming` itself, and the function that entered it
+    return any(is_users_module(own.get("__name__", ""), own.get("__file__")) for own in inside)
 
 
 def _describe(error: ValidationError) -> str:

@@ -6,31 +6,45 @@ Households and classes run out of people to infect, so no formula gives it; shor
 import copy
 import datetime as dt
 import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from respvirus.config.definitions import blaming
 from respvirus.io.progress import progress
-from respvirus.model import CityModel
-from respvirus.population import Population, populate
-from respvirus.recording.history import EARLY_SHARE
+from respvirus.population import populate
+from respvirus.recording.replicate import EARLY_SHARE
 from respvirus.scenario import MOST_DAYS, Scenario
 from respvirus.viruses import Virus
+from respvirus.viruses.catalogue import describe
+
+if TYPE_CHECKING:
+    from respvirus.model import CityModel
 
 PILOT_SIZE = 1_000_000
 PILOT_RUNS = (1, 1, 1, 1, 2, 3, 6)  # at each step, as the search closes in
 HIGHEST = 1e4  # by which every contact transmits
 
+type Calendar = list[tuple[float, dict[str, bool]]]  # each day's °C, and which settings are open
 
-def solve(scenario: Scenario, virus: Virus) -> float:
+_solved: dict[tuple[Any, ...], float] = {}  # by all that the pilot runs are given
+
+
+def solve_all(scenario: Scenario, simulator: "type[CityModel]") -> dict[str, float]:
+    """For each virus that asks for a reproduction number. `simulator` is the class that runs the pilots."""
+    if all(virus.reproduction_number is None for virus in scenario.viruses):
+        return {}
+    asking = (virus for virus in scenario.new_viruses() if virus.reproduction_number is not None)
+    return {virus.name: _solve_once(scenario, virus, simulator) for virus in asking}
+
+
+def _solve_once(scenario: Scenario, virus: Virus, simulator: "type[CityModel]") -> float:
     """For the virus alone and without interventions, in the calendar and weather of its first four weeks."""
-    # The page keeps the answer by what is read here: see Plan._transmissibility.
-    target = virus.reproduction_number or 0.0
-    if not target:
+    if not virus.reproduction_number:
         return 0.0
+    virus.protects_against = {}
     unused = {"monthly": [scenario.city.temperature_scale.zero] * 12}
     city = scenario.city.replace(size=PILOT_SIZE, previous_season="none", temperature=unused)
-    population = populate(city)
     pilot = Scenario(
         city=city,
         parameters={
@@ -42,48 +56,60 @@ def solve(scenario: Scenario, virus: Virus) -> float:
     arrivals = [
         entry.date for entry in scenario.introductions if entry.virus.casefold() == virus.name.casefold()
     ]
-    arrival = min(arrivals, default=city.start)
+    dates = [min(arrivals, default=city.start) + dt.timedelta(day) for day in range(28)]
+    weather, last = scenario.city.temperature, scenario.date(scenario.days - 1)
+    calendar = [
+        (weather.on(min(date, last)), {name: city.is_open(name, date) for name in city.settings})
+        for date in dates
+    ]
+    own_rules = (value for value in vars(virus).values() if callable(value))
+    key = repr((pilot.describe(), virus.name, describe(virus), calendar)), type(virus), *own_rules
+    if key not in _solved:
+        with blaming(scenario.file, virus.name, "reproduction_number"):
+            _solved[key] = _search(pilot, virus, calendar, simulator)
+    return _solved[key]
+
+
+def _search(pilot: Scenario, virus: Virus, calendar: Calendar, simulator: "type[CityModel]") -> float:
+    target, population = virus.reproduction_number or 0.0, populate(pilot.city)
 
     def realised(transmissibility: float, seeds: range) -> float:
         trial = copy.deepcopy(virus)
-        trial.reproduction_number, trial.protects_against, trial.transmissibility = None, {}, transmissibility
+        trial.reproduction_number, trial.transmissibility = None, transmissibility
         trials = pilot.replace(viruses=[trial])
-        counts = [_early_counts(trials, scenario, population, arrival, target, seed) for seed in seeds]
+        models = (simulator(trials, replicate=seed + 1, population=population) for seed in seeds)
+        counts = [_early_counts(model, calendar, target) for model in models]
         secondary, infections = np.sum(counts, axis=0)
         return max(secondary, 1) / max(infections, 1) if infections else 1e-3
 
     # Newton's method on the logarithms. R0 grows at most in proportion, and ever more slowly.
     x, slope, previous, seed = 0.0, 0.8, None, 0
-    with blaming(scenario.file, virus.name, "reproduction_number"):
-        for runs in progress(PILOT_RUNS, f"Finding {virus.name}'s transmissibility", "step"):
-            for _ in range(12):
-                error = math.log(realised(math.exp(x), range(seed, seed := seed + runs)) / target)
-                if previous and abs(x - previous[0]) > 0.2:
-                    slope = min(max((error - previous[1]) / (x - previous[0]), 0.1), 1.0)
-                if error < 0 and x >= math.log(HIGHEST):
-                    raise ValueError(
-                        f"{target:g} is out of reach: if every contact transmitted, it would be about "
-                        f"{target * math.exp(error):.1f}. Lower it, or give the city's settings more `links`."
-                    )
-                previous, x = (x, error), min(x - min(max(error / slope, -2.5), 2.5), math.log(HIGHEST))
-                if abs(error) < 0.1:
-                    break
+    for runs in progress(PILOT_RUNS, f"Finding {virus.name}'s transmissibility", "step"):
+        for _ in range(12):
+            error = math.log(realised(math.exp(x), range(seed, seed := seed + runs)) / target)
+            if previous and abs(x - previous[0]) > 0.2:
+                slope = min(max((error - previous[1]) / (x - previous[0]), 0.1), 1.0)
+            if error < 0 and x >= math.log(HIGHEST):
+                raise ValueError(
+                    f"{target:g} is out of reach: if every contact transmitted, it would be about "
+                    f"{target * math.exp(error):.1f}. Lower it, or give the city's settings more `links`."
+                )
+            previous, x = (x, error), min(x - min(max(error / slope, -2.5), 2.5), math.log(HIGHEST))
+            if abs(error) < 0.1:
+                break
     return math.exp(x)
 
 
-def _early_counts(
-    pilot: Scenario, real: Scenario, population: Population, arrival: dt.date, target: float, seed: int
-) -> tuple[int, int]:
-    model = CityModel(pilot, replicate=seed + 1, population=population)
+def _early_counts(model: "CityModel", calendar: Calendar, target: float) -> tuple[int, int]:
+    size = len(model.population)
     # So many that the early phase lasts about four generations.
-    first = max(round(EARLY_SHARE * len(population) / sum(target**g for g in range(5))), 5)
-    model.infect(model.rng.choice(len(population), first, replace=False), pilot.viruses[0].name)
+    first = max(round(EARLY_SHARE * size / sum(target**g for g in range(5))), 5)
+    model.infect(model.rng.choice(size, first, replace=False), model.setup.viruses[0].name)
     while model.day < MOST_DAYS:
         for _ in range(7):
-            date = arrival + dt.timedelta(model.day % 28)
-            model.today.degrees = real.city.temperature.on(min(date, real.date(real.days - 1)))
-            model.today.open.update({name: real.city.is_open(name, date) for name in real.city.settings})
+            model.today.degrees, is_open = calendar[model.day % len(calendar)]
+            model.today.open.update(is_open)
             model.step()
-        if counts := model.history.finish(1, model.engine.carriers()).early_counts(0):
+        if counts := model.results().replicates[0].early_counts(0):
             return counts
     return 0, 0

@@ -1,18 +1,22 @@
 """A simulated year that stands in for a last season which nobody observed."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from respvirus.city.strata import strata
 from respvirus.city.tables import WEEKS
 from respvirus.compute.keys import name_key
 from respvirus.config.ages import age_range
-from respvirus.model import CityModel
-from respvirus.recording.history import INFECTIONS, strata
-from respvirus.results import in_weeks
+from respvirus.recording.replicate import in_weeks
+
+if TYPE_CHECKING:
+    from respvirus.model import CityModel
 
 MOST_AGENTS = 200_000  # enough to measure weekly chances, and a small part of a large run's cost
 
 
-def infection_chances(model: CityModel) -> np.ndarray:
+def infection_chances(model: "CityModel", simulator: "type[CityModel]") -> np.ndarray:
     """By virus, parameter age group and week.
 
     The year has the model's own parameters and the calendar and weather of its first year, with no
@@ -30,13 +34,13 @@ def infection_chances(model: CityModel) -> np.ndarray:
         agents=setup.agents if small else MOST_AGENTS,
         seed=int(name_key(model.seed, "warm-up")),
     )
-    past = CityModel(year, threads=1, population=model.population if small else None)
+    past = simulator(year, threads=1, population=model.population if small else None)
     try:
         past.run_for(7 * WEEKS)
-        daily = np.array(past.history.counts)[:, INFECTIONS].sum(axis=1)
+        daily = past.history.count("infections", ["day", "virus", "stratum"])
     finally:
         past.close()
     groups = setup.city.parameter_age_groups
-    weekly = in_weeks(daily) @ np.eye(len(groups))[strata(setup.city)[2]]
+    weekly = in_weeks(daily) @ np.eye(len(groups))[strata(setup.city).parameter_group]
     people = np.array([max(past.population.aged(age_range(group)).size, 1) for group in groups])
     return np.minimum(weekly / people, 1).transpose(1, 2, 0)

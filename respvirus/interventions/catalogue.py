@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from respvirus.config.definitions import blaming, spelled
 from respvirus.config.plugins import class_reference, load_class
@@ -16,6 +16,10 @@ from respvirus.interventions.everyday import (
 )
 from respvirus.interventions.school_closure import SchoolClosure
 from respvirus.interventions.vaccination import Vaccination
+from respvirus.io import InputError
+
+if TYPE_CHECKING:
+    from respvirus.scenario import Scenario
 
 MOST_INTERVENTIONS = 10_000
 BUILT_IN: dict[str, type[Intervention]] = {
@@ -49,6 +53,15 @@ def parse(entry: Any, folder: Path = Path()) -> Intervention:
     if type(entry).act is Intervention.act and type(entry).begin is Intervention.begin:
         raise ValueError(f"{type(entry).__name__} does nothing. Give it a method `act(self, model)`.")
     return entry
+
+
+def check(entry: Intervention, scenario: "Scenario") -> None:
+    """Call its `check`, whose ValueError is a message for the user and not a bug to trace."""
+    with blaming(type_name(entry)):
+        try:
+            entry.check(scenario)
+        except ValueError as error:
+            raise InputError(str(error)) from error
 
 
 def check_count(count: int) -> None:

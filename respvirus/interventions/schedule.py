@@ -1,10 +1,14 @@
 """Calls a model's interventions on the right days."""
 
-from typing import TYPE_CHECKING
+import copy
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from respvirus.config.definitions import blaming
 from respvirus.interventions.base import Intervention
-from respvirus.interventions.catalogue import parse, type_name
+from respvirus.interventions.catalogue import check, describe, parse, type_name
+from respvirus.state.checkpoint import encoded
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
@@ -22,8 +26,7 @@ class Schedule:
         with blaming("interventions"):
             listed = list(map(parse, model.interventions))
             for entry in listed if listed != self._checked else ():
-                with blaming(type_name(entry)):
-                    entry.check(model.setup)
+                check(entry, model.setup)
         self._checked = listed
         ended, self.running, new = self.running, [], []
         for entry in listed:
@@ -37,3 +40,26 @@ class Schedule:
             if is_new:
                 actor.begin(model)
             actor.act(model)
+
+    def export_state(self) -> list[dict[str, Any]]:
+        for entry, actor in self.running:
+            with blaming(type_name(entry)):
+                if describe(actor) != describe(entry):
+                    raise ValueError(
+                        "a setting has changed during the run. Keep what changes in `self.memory`."
+                    )
+            with blaming(type_name(entry), "memory"):
+                encoded(actor.memory, {})  # here, where a refusal can name the intervention
+        return [{"entry": describe(entry), "memory": actor.memory} for entry, actor in self.running]
+
+    def restore_state(
+        self, state: Sequence[Mapping[str, Any]], listed: Sequence[Intervention], folder: Path
+    ) -> None:
+        """One no longer `listed` is rebuilt so that it can finish. Users' classes are in `folder`."""
+        for running in state:
+            with blaming("interventions"):
+                same = (entry for entry in listed if describe(entry) == running["entry"])
+                entry = next(same, None) or parse(running["entry"], folder)
+            actor = entry.model_copy(deep=True)
+            actor.memory.update(copy.deepcopy(running["memory"]))
+            self.running.append((entry, actor))

@@ -9,7 +9,7 @@ from respvirus.compute.jit import kernel
 from respvirus.config.definitions import Chance, Whole, blaming, spelled
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.everyday import setting_number
-from respvirus.state.levers import LAST_DAY
+from respvirus.state.people import LAST_DAY
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel

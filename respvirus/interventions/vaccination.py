@@ -11,7 +11,8 @@ from respvirus.config.ages import age_range
 from respvirus.config.definitions import Chance, Definition, Positive, Whole, blaming, by_age, respelled
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.participants import random_share, uniforms
-from respvirus.state.levers import LAST_DAY, Modifier
+from respvirus.state.levers import Modifier
+from respvirus.state.people import LAST_DAY
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel

@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,14 +14,18 @@ import numpy as np
 
 from respvirus.io import InputError
 
-FORMAT_VERSION = 1
-
 
 def write_archive(
-    path: Path, kind: str, about: Mapping[str, Any], arrays: Mapping[str, Any], *, compress: bool
+    path: Path,
+    kind: str,
+    about: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    *,
+    compress: bool,
+    version: int = 1,
 ) -> None:
     """The file appears whole or not at all."""
-    header = {"format": kind, "format_version": FORMAT_VERSION, "written_by": version("respvirus"), **about}
+    header = {"format": kind, "format_version": version, "written_by": metadata.version("respvirus"), **about}
     text = json.dumps(header, default=str).encode()
     unfinished = path.with_name(f".{path.name}.{os.getpid()}.unfinished")
     try:
@@ -37,7 +41,9 @@ def write_archive(
 
 
 @contextmanager
-def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
+def read_archive(
+    path: Path, kind: str, newest: int = 1
+) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
     """The header, and the arrays, each of which is read when it is asked for."""
     unreadable = InputError(f"{path} is not a {kind}, or is damaged. Give a file that respvirus wrote.")
     try:
@@ -45,7 +51,7 @@ def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Mappin
             about = json.loads(arrays["about"].tobytes())
             if about["format"] != kind:
                 raise unreadable
-            if about["format_version"] > FORMAT_VERSION:
+            if about["format_version"] > newest:
                 raise InputError(
                     f"{path} was written by respvirus {about['written_by']}. Upgrade to open it."
                 )

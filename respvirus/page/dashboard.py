@@ -11,7 +11,7 @@ from respvirus.page.curves import Curves, age_colours
 from respvirus.page.svg import tag
 from respvirus.page.town import Town
 from respvirus.page.town_map import TownMap, name_of, places_of
-from respvirus.recording.history import CASES, INFECTIONS
+from respvirus.recording.replicate import CASES, INFECTIONS
 
 
 @solara.component_vue("picture.vue", vuetify=False)

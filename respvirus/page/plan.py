@@ -6,7 +6,7 @@ The town is built from that file's text, so the download cannot differ from what
 import copy
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
@@ -16,8 +16,8 @@ import tomli_w
 
 from respvirus.city import City
 from respvirus.config.definitions import read_toml
-from respvirus.initial.transmissibility import solve
 from respvirus.io import InputError
+from respvirus.model import solved_transmissibility
 from respvirus.parameters import OF_VIRUSES
 from respvirus.processes.outcomes import SEVERE
 from respvirus.scenario import Scenario
@@ -36,7 +36,6 @@ class Plan:
     own_interventions: Mapping[str, Mapping[str, Any]]  # by type; they stay on offer once removed
     file: Path | None  # users' own modules are beside it
     notes: tuple[str, ...]  # how the town differs from that file
-    solved: dict[str, float] = field(default_factory=dict)  # transmissibilities, shared with edited plans
 
     @classmethod
     def load(cls, file: str | Path | None = None, size: int | None = None) -> "Plan":
@@ -101,21 +100,8 @@ class Plan:
                 "`respvirus run` simulates larger places."
             )
         scenario = Scenario(**tomllib.loads(self.text), file=self.file)
-        vars(scenario)["solved_transmissibility"] = {
-            virus.name: self._transmissibility(scenario, virus)
-            for virus in scenario.new_viruses()
-            if virus.reproduction_number is not None
-        }
+        solved_transmissibility(scenario)  # so that one which is out of reach is refused with the edit
         return scenario
-
-    def _transmissibility(self, scenario: Scenario, virus: Virus) -> float:
-        """Pilot runs take seconds, so they are repeated only when something that they read has changed."""
-        dates = [e.date for e in scenario.introductions if e.virus.casefold() == virus.name.casefold()]
-        city, table = self.keys["city"] | {"size": None}, self.keys["virus"][virus.name]
-        key = repr((virus.name, table, city, scenario.parameters.duration, scenario.days, sorted(dates)[:1]))
-        if key not in self.solved:
-            self.solved[key] = solve(scenario, virus)
-        return self.solved[key]
 
     @property
     def modules(self) -> list[str]:

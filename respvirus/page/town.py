@@ -16,8 +16,8 @@ from respvirus.engines.agents.engine import MesaEngine
 from respvirus.io import InputError, plots
 from respvirus.model import CityModel
 from respvirus.page.plan import Plan
-from respvirus.recording.history import MEASURES
-from respvirus.state.events import Day
+from respvirus.recording.replicate import MEASURES
+from respvirus.state.conditions import Day
 
 
 class Town(CityModel):
@@ -57,10 +57,10 @@ class Town(CityModel):
             if self.running:
                 super().step()
                 self._count_carriers()
-                self.totals += self.history.counts[-1].sum(axis=(1, 2, 3))
+                self.totals += self.history.today("counts").sum(axis=(1, 2, 3))
                 for events in self.events:
-                    for person, source, place in events.infections[["person", "source", "place"]].tolist():
-                        self.sources[person] = source, self.engine.places[place]
+                    for person, source, place in events.infections[["person", "source", "setting"]].tolist():
+                        self.sources[person] = source, self.engine.settings[place]
 
     def abandon(self) -> None:
         """Play would go on to the last day after its tab is closed, and hold up the server's exit."""
@@ -71,7 +71,7 @@ class Town(CityModel):
         return super()._describe_today()
 
     def _count_carriers(self) -> None:
-        carriers = self.engine.carriers()
+        carriers = self.engine.courses()
         self.carriers = [self.engine.people[index] for index in carriers["person"].tolist()]
         groups = self._age_group[self.population.age[carriers["person"]]]
         np.add.at(self.carriers_by_day[self.day], (carriers["virus"], groups), 1)
@@ -79,7 +79,7 @@ class Town(CityModel):
     def scenario_file(self) -> str:
         """It ends on the day shown, unless that would refuse it or change it."""
         plan, day, days = self.plan, self.day, self.setup.days
-        if not self.setup.solved_transmissibility:  # which depends on the weather of days to come
+        if not self.solved_transmissibility:  # which depends on the weather of days to come
             with suppress(InputError):  # no day has passed, or something is due on a later one
                 (shorter := plan.edited(["days"], day)).scenario  # noqa: B018
                 plan = shorter

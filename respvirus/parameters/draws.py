@@ -67,8 +67,8 @@ class Draws(Sequence[Parameters]):
         kept = [name for name in self.table if name.casefold() not in map(str.casefold, held)]
         return Draws(self.table[kept].assign(**held), self.file)
 
-    def place(self, replicate: Any) -> Any:
-        """Of a replicate's draw. Past the last, they begin again."""
+    def row(self, replicate: Any) -> Any:
+        """The row of a replicate's draw, from 0. Past the last, they begin again."""
         return (replicate - 1) % len(self)
 
     @cached_property

@@ -27,7 +27,7 @@ _SHAPING = {
 
 def population_key(city: City, agents: int) -> str:
     """A digest of all that shapes a population, the builder's own code included."""
-    code = code_digest(build.__module__)
+    code = code_digest(__name__)
     shape = city.model_dump_json(include=_SHAPING)  # type: ignore[arg-type]
     return hashlib.sha256(f"{code} {np.__version__} {agents} {shape}".encode()).hexdigest()[:20]
 

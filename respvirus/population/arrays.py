@@ -1,9 +1,13 @@
 """A synthetic population, as read-only arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
+
+from respvirus.compute.records import from_columns, to_columns
 
 # All that finding a person's contacts takes, in one read.
 LINKS = np.dtype(
@@ -64,23 +68,54 @@ class Population:
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def export_state(self) -> dict[str, Any]:
+        return {name: to_columns(array) or array for name, array in self.arrays().items()}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        records = {
+            "links": from_columns(state["links"], LINKS),
+            "groups": from_columns(state["groups"], GROUP),
+        }
+        return cls(**{**state, **records})
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # it never changes, so copies of a model share it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self.arrays().values())  # so that its arrays are made read-only again
+
+    @property
+    def household(self) -> np.ndarray:
+        """Each person's household, numbered from 0."""
+        return np.cumsum(self.links["position"] == 0, dtype=np.int32) - 1
+
     def aged(self, ages: range) -> np.ndarray:
+        """The people whose age in whole years is in this range."""
         return self.by_age[self.age_starts[ages.start] : self.age_starts[ages.stop]]
 
     def district_of(self, people: np.ndarray) -> np.ndarray:
+        """Each one's district, as its position among the city's."""
         return np.searchsorted(self.district_starts, people, side="right") - 1
 
-    def household_of(self, person: int) -> range:
-        first = person - int(self.links[person]["position"])
-        return range(first, first + int(self.links[person]["housemates"]) + 1)
+    def household_of(self, people: Any) -> Any:
+        """All who live with these people, themselves included: a range for one person, or else an array."""
+        links = self.links[people]
+        if np.ndim(links):
+            people = np.flatnonzero(people) if np.asarray(people).dtype == bool else np.asarray(people)
+            return np.unique(_ranges(people - links["position"], links["housemates"] + np.int64(1)))
+        first = int(people) - int(links["position"])
+        return range(first, first + int(links["housemates"]) + 1)
 
-    def members_of(self, group: int) -> np.ndarray:
-        row = self.groups[group]
-        return self.members[row["first_member"] :][: row["size"] + row["teachers"]]
+    def members_of(self, groups: Any) -> np.ndarray:
+        """The people of one group or of several: each group's pupils or workers, and then its teacher."""
+        rows = self.groups[groups]
+        return self.members[_ranges(rows["first_member"], rows["size"] + rows["teachers"])]
 
-    def contacts_of(self, person: int) -> np.ndarray:
-        links = self.links[person]
-        return self.contacts[links["first_contact"] :][: links["degree"]]
+    def contacts_of(self, people: Any) -> np.ndarray:
+        """The neighbours of one person or of several in their groups' graphs, each one's in turn."""
+        links = self.links[people]
+        return self.contacts[_ranges(links["first_contact"], links["degree"])]
 
     def graph(self, group: int) -> nx.Graph:
         """One group's contact graph, on the people's numbers."""
@@ -94,3 +129,11 @@ class Population:
             ]
         )
         return graph
+
+
+def _ranges(starts: Any, lengths: Any) -> np.ndarray:
+    """The numbers of several ranges, end to end."""
+    if not np.ndim(starts):
+        return np.arange(int(starts), int(starts) + int(lengths))
+    lengths = lengths.astype(np.int64)
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

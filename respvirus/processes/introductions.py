@@ -8,13 +8,14 @@ from pydantic import model_validator
 from respvirus.city.definition import Date
 from respvirus.compute.keys import name_key
 from respvirus.config.definitions import Definition, NonNegative, Whole
+from respvirus.processes.base import Process
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
 
 
 class Introduction(Definition):
-    """`people` are infected on `date`. From then to `until`, an unknown source exposes `per_day` more.
+    """`people` are infected on `date`. From then to `until`, importation exposes `per_day` more.
 
     Both count the city's people, however many agents stand for them.
     """
@@ -45,3 +46,9 @@ class Introduction(Definition):
             if model.is_free(drawn).sum() < agents:
                 drawn = rng.permutation(size)
             model.infect(drawn[model.is_free(drawn)][:agents], self.virus)
+
+
+class Introductions(Process):
+    def before_day(self, model: "CityModel") -> None:
+        for introduction in model.setup.introductions:
+            introduction.act(model)

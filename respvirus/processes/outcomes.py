@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, model_validator
@@ -11,11 +11,15 @@ from pydantic import BeforeValidator, model_validator
 from respvirus.city.definition import AgeGroups
 from respvirus.city.tables import AgeLabel
 from respvirus.compute.jit import kernel
-from respvirus.compute.keys import first_uniform, subkey
+from respvirus.compute.keys import first_uniform, name_key, subkey
 from respvirus.config.ages import AGES, age_range, index_by_age, tidy_label
 from respvirus.config.definitions import Chance, Definition, blaming, by_age, read_definition, respelled
+from respvirus.processes.base import Process
 from respvirus.state.levers import SEVERITY
 from respvirus.viruses import Virus
+
+if TYPE_CHECKING:
+    from respvirus.model import CityModel
 
 SEVERE = {"admissions": "admission", "deaths": "death"}  # each measure, and the key of its risks
 
@@ -65,6 +69,11 @@ class Outcomes(Definition):
         starts = sorted({age_range(ages).start for table in risks for ages in table})
         return self.age_groups or [tidy_label(f"{a}-{b - 1}") for a, b in pairwise([*starts, AGES])]
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of measures and of age bands."""
+        return len(self.measures), len(self.bands)
+
     def given_symptoms(self, viruses: Iterable[Virus]) -> np.ndarray:
         """The risks of someone with symptoms, by measure, virus and age."""
         by_name = {virus.name: virus for virus in viruses}
@@ -86,8 +95,23 @@ class Outcomes(Definition):
         return table
 
 
+class SevereOutcomes(Process):
+    def __init__(self, outcomes: Outcomes, viruses: Iterable[Virus]) -> None:
+        self._outcomes, self._band = outcomes, index_by_age(outcomes.bands)
+        self._risks = outcomes.given_symptoms(viruses)
+
+    def update_rules(self, model: "CityModel") -> None:
+        self._risks = self._outcomes.given_symptoms(model.viruses.values())
+
+    def after_day(self, model: "CityModel") -> None:
+        keys = np.array([name_key(model.daily_seed, "severity", name, model.day) for name in model.viruses])
+        counts = model.history.today("severe")
+        for part in model.events:
+            _tally(part.infections, keys, self._risks, model.levers.factors, self._band, counts)
+
+
 @kernel
-def tally_severe(
+def _tally(
     infections: np.ndarray,
     keys: np.ndarray,
     risks: np.ndarray,

@@ -1,13 +1,15 @@
 """Who is away from their collective, and the days that they lose."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from respvirus.compute.jit import kernel, prefetch, zero
+from respvirus.compute.records import from_columns, to_columns
 from respvirus.population import Population
 from respvirus.state.events import Events
-from respvirus.state.levers import LAST_DAY
+from respvirus.state.people import LAST_DAY
 
 ROLES = ("member", "teacher")  # a member is a pupil or a worker
 CAUSES = ("illness", "care", "closure")
@@ -50,11 +52,15 @@ class Absences:
     def spells(self) -> np.ndarray:
         return self._room[: self._count]
 
-    def restore(self, spells: np.ndarray, begun: int, free_from: np.ndarray, day: int) -> None:
+    def export_state(self) -> dict[str, Any]:
+        return {"spells": to_columns(self.spells), "begun": self.begun, "free_from": self.free_from}
+
+    def restore_state(self, state: Mapping[str, Any], day: int) -> None:
         """As they were on the morning of `day`."""
-        self._room, self._count, self.begun, self._day = spells, spells.size, begun, day - 1
-        self.free_from[:], self._away[:], self._back = free_from, 0, np.zeros(self._back.shape, np.int32)
-        _add_up(spells, day, self._away, self._back)
+        self._room = from_columns(state["spells"], SPELL)
+        self._count, self.begun, self._day = self._room.size, state["begun"], day - 1
+        self.free_from[:] = state["free_from"]
+        _add_up(self._room, day, self._away, self._back)
 
     def lost(self, day: int, due: np.ndarray, is_open: np.ndarray, closed_until: np.ndarray) -> np.ndarray:
         """The day's losses by setting, role and cause, in the settings that were `due` to open or did."""
@@ -73,7 +79,7 @@ class Absences:
 
     def enter(self, parts: Sequence[Events], day: int) -> None:
         """The absences that begin after `day`."""
-        for _, absences in parts:
+        for absences in (part.absences for part in parts):
             first = self._count
             if (most := first + 2 * absences.size) > self._room.size:
                 self._room = np.concatenate([self.spells, np.empty(most, SPELL)])

@@ -1,197 +1,115 @@
-"""Counts of one run's events, in agents, kept day by day."""
+"""Counts a run's events, in agents, day by day."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any
 
 import numpy as np
 
 from respvirus.city import City
+from respvirus.city.strata import strata
 from respvirus.compute.jit import kernel
-from respvirus.compute.keys import name_key
-from respvirus.config.ages import index_by_age
 from respvirus.population import Population
-from respvirus.processes.outcomes import Outcomes, tally_severe
 from respvirus.recording.absences import CAUSES, ROLES, Absences
+from respvirus.recording.replicate import CASES, INFECTIONS, MEASURES, Replicate, summed
+from respvirus.state.conditions import Conditions
 from respvirus.state.events import Events
-from respvirus.state.levers import LAST_DAY, Conditions, Levers
-from respvirus.viruses import Virus
+from respvirus.state.levers import Levers
+from respvirus.state.people import LAST_DAY
 
-MEASURES = ("infections", "cases")
-INFECTIONS, CASES = range(2)
-EARLY_SHARE = 0.003
 _CELL = 10  # people are looked up in runs of 2^10 to find their district
 
 
-def strata(city: City) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The age bands that both the results' and the parameters' groups are made of.
-
-    Returns the stratum of each age, and each stratum's group in the results and in the parameters.
-    """
-    groups = np.stack([index_by_age(city.age_groups), index_by_age(city.parameter_age_groups)])
-    groups = np.vstack([groups, *city.further_bands])
-    pairs, of_age = np.unique(groups, axis=1, return_inverse=True)
-    return of_age.ravel(), pairs[0], pairs[1]
-
-
-@dataclass(frozen=True)
-class Replicate:
-    """What one run leaves: plain arrays, each by day first."""
-
-    number: int
-    agents: int
-    people_by_stratum: np.ndarray  # by district and stratum
-    counts: np.ndarray  # by day, measure, district, virus and stratum
-    by_place: np.ndarray  # infections, by day, virus and place
-    secondary: np.ndarray  # infections caused by those infected that day, by virus
-    intervals: np.ndarray  # the sum of their generation times
-    unfinished: np.ndarray  # whether any of those infected that day is still a carrier, by virus
-    degrees: np.ndarray
-    lost: np.ndarray  # days, by day, setting, role and cause
-    severe: np.ndarray  # by day of infection, outcome, virus and the outcomes' age band
-    spent: np.ndarray  # by day and item
-    items: np.ndarray  # the names of what interventions spent, such as doses
-    isolation_changed: bool  # then its cases are not those of other runs
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        values = {field.name: arrays[field.name] for field in fields(cls)}
-        return cls(**{name: value if value.ndim else value.item() for name, value in values.items()})  # type: ignore[arg-type]
-
-    def early_counts(self, virus: int) -> tuple[int, int] | None:
-        """Secondary infections, and the infections that caused them, in a virus's early phase.
-
-        It begins one generation time after the virus's arrival, when those infected are typical. It ends
-        after four generations, or four weeks if that is longer, or once EARLY_SHARE of people have been
-        infected. None until it is over.
-        """
-        infections = self.counts[:, INFECTIONS, :, virus].sum(axis=(1, 2))
-        if not infections.any():
-            return None
-        first, days = int(np.argmax(infections > 0)), np.arange(infections.size)
-        few = (days >= first) & (np.cumsum(infections) - infections <= EARLY_SHARE * self.agents)
-        start = few & (days < first + 14)
-        generation = self.intervals[start, virus].sum() / max(self.secondary[start, virus].sum(), 1)
-        early = few & (days < first + max(28, 4 * generation))
-        if early[-1] or self.unfinished[early, virus].any():
-            return None
-        early &= days >= first + generation
-        return int(self.secondary[early, virus].sum()), int(infections[early].sum())
-
-
 class History:
-    def __init__(
-        self,
-        city: City,
-        population: Population,
-        viruses: Sequence[Virus],
-        outcomes: Outcomes | None,
-        seed: int,
-    ) -> None:
-        self._city, self._population, self._viruses, self._outcomes = city, population, viruses, outcomes
-        self.seed = seed
+    def __init__(self, city: City, population: Population, viruses: int, severe: tuple[int, int]) -> None:
+        """`severe` gives the numbers of severe outcomes and of their age bands."""
+        self._city, self._population = city, population
         self._stratum, groups, _ = strata(city)
         self._district = population.district_of(np.arange(0, len(population), 1 << _CELL))
-        self._shape = len(MEASURES), population.district_starts.size - 1, len(viruses), groups.size
-        self._places = len(city.settings) + 2
-        self.counts: list[np.ndarray] = []
-        self._by_place: list[np.ndarray] = []
+        self._shapes = {  # of a day, in each of a Replicate's arrays that grow by days
+            "counts": (len(MEASURES), population.district_starts.size - 1, viruses, groups.size),
+            "by_place": (viruses, len(city.setting_codes.names)),
+            "lost": (len(city.settings), len(ROLES), len(CAUSES)),
+            "severe": (severe[0], viruses, severe[1]),
+        }
+        self._days: dict[str, list[np.ndarray]] = {name: [] for name in self._shapes}
         self._degrees: list[float] = []
-        self._offspring = np.zeros((LAST_DAY, len(viruses), 2), np.int64)
-        self.absences = Absences(population, len(city.settings))
-        self._lost: list[np.ndarray] = []
-        self.severe: list[np.ndarray] = []
-        self._band = index_by_age(outcomes.bands if outcomes else ["0+"])
+        self._offspring = np.zeros((LAST_DAY, viruses, 2), np.int64)
         self._spent: dict[str, np.ndarray] = {}
         self._isolation_changed = False
-        self.retabulate()
+        self.absences = Absences(population, len(city.settings))
 
-    def retabulate(self) -> None:
-        """Follow a change in a virus."""
-        none = np.zeros((0, len(self._viruses), self._band.size))
-        self._risks = self._outcomes.given_symptoms(self._viruses) if self._outcomes else none
+    def count(self, measure: str, by: Sequence[str] = (), *, days: int | None = None) -> np.ndarray:
+        """Agents, by any of day, district, virus and stratum; over the last `days` days, or all so far."""
+        return summed(self.last("counts", days), measure, by)
+
+    def last(self, name: str, days: int | None = None) -> np.ndarray:
+        """One of a Replicate's arrays, for the last `days` days or for all so far."""
+        kept = self._days[name][-days:] if days else self._days[name]
+        return np.array(kept, np.int32).reshape(len(kept), *self._shapes[name])
+
+    def today(self, name: str) -> np.ndarray:
+        """The latest day of one of those arrays, which a process may add to."""
+        return self._days[name][-1]
 
     def spend(self, item: str, amount: float) -> None:
         """On the next day."""
         if item not in self._spent:
             self._spent[item] = np.zeros(LAST_DAY)
-        self._spent[item][len(self.counts)] += amount
+        self._spent[item][len(self._degrees)] += amount
 
     def add(self, parts: Sequence[Events], today: Conditions, levers: Levers) -> None:
-        day = len(self.counts)
+        day = len(self._degrees)
+        self._degrees.append(today.degrees)
+        self._isolation_changed |= levers.changes_isolation
+        for name, shape in self._shapes.items():
+            self._days[name].append(np.zeros(shape, np.int32))
         due = np.array([self._city.is_open(name, today.date) for name in self._city.settings], bool)
         is_open = np.array(list(today.open.values()), bool)
-        self._lost.append(self.absences.lost(day, due, is_open, levers.closed_until))
+        self.today("lost")[:] = self.absences.lost(day, due, is_open, levers.closed_until)
         self.absences.enter(parts, day)
-        self.severe.append(np.zeros(self._severe_shape, np.int32))
-        if self._outcomes:
-            keys = np.array([name_key(self.seed, "severity", virus.name, day) for virus in self._viruses])
-            for infections, _ in parts:
-                tally_severe(infections, keys, self._risks, levers.factors, self._band, self.severe[-1])
-        self._isolation_changed |= levers.changes_isolation
-        counts, by_place = np.zeros(self._shape, np.int32), np.zeros((self._shape[2], self._places), np.int32)
-        starts = self._population.district_starts
+        lookups = self._stratum, self._district, self._population.district_starts
+        totals = self.today("counts"), self.today("by_place"), self._offspring
         for part in parts:
-            _tally(
-                *part,
-                day,
-                self._stratum,
-                self._district,
-                starts,
-                counts,
-                by_place,
-                self._offspring,
-            )
-        self.counts.append(counts)
-        self._by_place.append(by_place)
-        self._degrees.append(today.degrees)
+            _tally(part.infections, part.absences, day, *lookups, *totals)
 
-    def restore(self, past: Replicate, seed: int) -> None:
-        self.seed = seed
-        self.counts, self._by_place, self._degrees = (
-            list(past.counts),
-            list(past.by_place),
-            list(past.degrees),
-        )
-        self._lost, self.severe = list(past.lost), list(past.severe)
-        self._offspring[: len(past.counts)] = np.stack([past.secondary, past.intervals], axis=2)
-        for item, column in zip(past.items.tolist(), past.spent.T, strict=True):
-            self._spent[item] = np.pad(column, (0, LAST_DAY - column.size))
-        self._isolation_changed = past.isolation_changed
-
-    @property
-    def _severe_shape(self) -> tuple[int, ...]:
-        return *self._risks.shape[:2], self._band.max() + 1
-
-    def finish(self, number: int, carriers: np.ndarray) -> Replicate:
-        days, (_, districts, viruses, bands) = len(self.counts), self._shape
+    def finish(self, number: int, courses: np.ndarray) -> Replicate:
+        """The days so far, given the infections that are still under way."""
+        days, (_, districts, viruses, bands) = len(self._degrees), self._shapes["counts"]
         unfinished = np.zeros((days, viruses), bool)
-        started = carriers["infected_on"] >= 0
-        unfinished[carriers["infected_on"][started], carriers["virus"][started]] = True
+        started = courses["infected_on"] >= 0
+        unfinished[courses["infected_on"][started], courses["virus"][started]] = True
         people, p = np.zeros((districts, bands), np.int64), self._population
         for age, stratum in enumerate(self._stratum):
             people[:, stratum] += np.diff(
                 np.searchsorted(p.aged(range(age, age + 1)), p.district_starts.astype(np.int32))
             )
         return Replicate(
-            number,
-            len(p),
-            people,
-            np.array(self.counts, np.int32).reshape(days, *self._shape),
-            np.array(self._by_place, np.int32).reshape(days, viruses, self._places),
-            self._offspring[:days, :, 0].copy(),
-            self._offspring[:days, :, 1].copy(),
-            unfinished,
-            np.array(self._degrees),
-            np.array(self._lost, np.int32).reshape(days, len(self._city.settings), len(ROLES), len(CAUSES)),
-            np.array(self.severe, np.int32).reshape(days, *self._severe_shape),
-            np.array([column[:days] for column in self._spent.values()]).reshape(len(self._spent), days).T,
-            np.array(list(self._spent), str),
-            self._isolation_changed,
+            number=number, agents=len(p), people_by_stratum=people, unfinished=unfinished, **self._totals()
         )
+
+    def export_state(self) -> dict[str, Any]:
+        return {**self._totals(), "absences": self.absences.export_state()}
+
+    def restore_state(self, state: Mapping[str, Any]) -> None:
+        self._days = {name: list(state[name]) for name in self._shapes}
+        self._degrees, self._isolation_changed = list(state["degrees"]), bool(state["isolation_changed"])
+        self._offspring[: len(self._degrees)] = np.stack([state["secondary"], state["intervals"]], axis=2)
+        for item, column in zip(state["items"].tolist(), state["spent"].T, strict=True):
+            self._spent[item] = np.pad(column, (0, LAST_DAY - column.size))
+        self.absences.restore_state(state["absences"], len(self._degrees))
+
+    def _totals(self) -> dict[str, Any]:
+        days = len(self._degrees)
+        spent = np.array([column[:days] for column in self._spent.values()])
+        return {
+            **{name: self.last(name) for name in self._shapes},
+            "secondary": self._offspring[:days, :, 0].copy(),
+            "intervals": self._offspring[:days, :, 1].copy(),
+            "degrees": np.array(self._degrees),
+            "spent": spent.reshape(len(self._spent), days).T,
+            "items": np.array(list(self._spent), str),
+            "isolation_changed": self._isolation_changed,
+        }
 
 
 @kernel
@@ -203,7 +121,7 @@ def _tally(
     districts: np.ndarray,
     district_starts: np.ndarray,
     counts: np.ndarray,
-    by_place: np.ndarray,
+    by_setting: np.ndarray,
     offspring: np.ndarray,
 ) -> None:
     def district_of(person: int) -> np.uint32:
@@ -214,7 +132,7 @@ def _tally(
 
     for event in infections:
         counts[INFECTIONS, district_of(event.person), event.virus, np.uint32(stratum[event.age])] += 1
-        by_place[event.virus, event.place] += 1
+        by_setting[event.virus, event.setting] += 1
         if event.source >= 0 and event.interval <= day:
             cohort = np.uint32(day - event.interval)
             offspring[cohort, event.virus, 0] += 1

@@ -1,72 +1,15 @@
 """What a user's code can change between two days. Both engines read it, and it costs nothing unused."""
 
-import datetime as dt
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence, ValuesView
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from respvirus.config.definitions import blaming, respelled, spelled
+from respvirus.config.definitions import blaming, checked, respelled
 from respvirus.io import InputError
-from respvirus.viruses.checks import checked
-
-LAST_DAY = 32_767  # days are stored in 16 bits
-
-
-class Named(MutableMapping[str, Any]):
-    """A value for each setting or each virus. Unlike a dict, it refuses a misspelt name."""
-
-    def __init__(self, what: str, values: dict[str, Any]) -> None:
-        self._what, self._values = what, values
-
-    def _name(self, name: str) -> str:
-        if name in self._values:
-            return name
-        with blaming():
-            return spelled(name, self._values, self._what)
-
-    def __getitem__(self, name: str) -> Any:
-        return self._values[self._name(name)]
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        with blaming(name):
-            checked(float(value))
-        self._values[self._name(name)] = value
-
-    def __delitem__(self, name: str) -> None:
-        raise TypeError(f"a {self._what} cannot be removed")
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._values
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def values(self) -> ValuesView[Any]:
-        return self._values.values()  # the mixin's would look each name up again
-
-    def __repr__(self) -> str:
-        return repr(self._values)
-
-
-@dataclass(slots=True)
-class Conditions:
-    """The day that the next step simulates. Changes to it last for that day only."""
-
-    date: dt.date
-    degrees: float  # °C
-    open: Named  # by setting
-    transmission: Named  # by setting, and "home": multiplies each contact's chance
-    importation: float  # multiplies every chance of infection from an unknown source
-    arrivals: (
-        Named  # by virus: how many of the city's people such a source exposes, beside `importation_share`
-    )
-
+from respvirus.state.people import LAST_DAY, PeopleState
 
 type ByVirus = float | Mapping[str, float]
 
@@ -97,9 +40,9 @@ class Levers:
     and not millions of people.
     """
 
-    def __init__(self, profile: np.ndarray, groups: int, viruses: Sequence[str]) -> None:
+    def __init__(self, people: PeopleState, groups: int, viruses: Sequence[str]) -> None:
         self.day = 0  # the one that the next step simulates
-        self.profile = profile  # of each person
+        self._people = people
         self.closed_until = np.full(groups + 1, -1, np.int16)  # the last entry is for people in no group
         self.factors = np.ones((1, len(viruses), len(EFFECTS)))  # by profile, virus and effect
         self._viruses = list(viruses)
@@ -113,6 +56,11 @@ class Levers:
         self._rows = np.zeros((1, 0), np.int64)  # the handles of each profile, padded with zeros
         self._due: dict[int, dict[int, list[np.ndarray]]] = {}  # people by day and handle; negative to leave
         self._settled_on = -1  # the last day on which a factor changes
+
+    @property
+    def profile(self) -> np.ndarray:
+        """Each person's row in `factors`."""
+        return self._people.records["profile"]
 
     def close(self, groups: Any, days: int) -> None:
         """Close these groups for the next `days` days, whatever closure they had. 0 opens them."""
@@ -175,8 +123,7 @@ class Levers:
     def changes_isolation(self) -> bool:
         return bool((self._values[:, :, ISOLATION] != 1).any())
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """All the state, for a saved run."""
+    def export_state(self) -> dict[str, np.ndarray]:
         due = [(day, h, part) for day, moves in self._due.items() for h in moves for part in moves[h]]
         return {
             "profile": self.profile,
@@ -190,7 +137,7 @@ class Levers:
             "due_people": np.concatenate([np.zeros(0, np.int32), *(part for _, _, part in due)]),
         }
 
-    def restore(self, arrays: Mapping[str, np.ndarray], day: int) -> None:
+    def restore_state(self, arrays: Mapping[str, np.ndarray], day: int) -> None:
         self.day = day
         self.profile[:], self.closed_until[:] = arrays["profile"], arrays["closed_until"]
         self._values = np.stack([arrays[effect] for effect in EFFECTS], axis=2)

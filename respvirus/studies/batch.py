@@ -3,8 +3,9 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,10 @@ from respvirus.io import InputError
 from respvirus.io.output import check_output
 from respvirus.io.progress import progress
 from respvirus.io.provenance import RUN_JSON
-from respvirus.model import CityModel
+from respvirus.model import CityModel, solved_transmissibility
 from respvirus.population import CACHED_FROM, populate
-from respvirus.recording.export import check_room
-from respvirus.recording.history import Replicate
-from respvirus.resources import check_memory, check_report, choose_threads, choose_workers
+from respvirus.recording.replicate import Replicate
+from respvirus.resources import check_memory, check_report, check_room, choose_threads, choose_workers
 from respvirus.results import Results
 from respvirus.scenario import Scenario
 from respvirus.studies.checkpoints import SavedRun
@@ -90,8 +90,11 @@ class Batch:
                 seconds[s].update(store.seconds(names[s][r]))
             else:
                 wanted.append((r, s))
-        _solve_once(dict.fromkeys(s.of_replicate(r + 1) for s in scenarios for r in range(s.replicates)))
-        tasks = [(scenarios[s].of_replicate(r + 1), r + 1) for r, s in wanted]
+        own = [[scenario.of_replicate(r + 1) for r in range(scenario.replicates)] for scenario in scenarios]
+        # Each transmissibility is found here, and not by every worker.
+        solved = {each: solved_transmissibility(each) for each in dict.fromkeys(chain(*own))}
+        settled = {each: each.with_transmissibility(values) for each, values in solved.items()}
+        tasks = [(settled[own[s][r]], r + 1) for r, s in wanted]
         try:
             for index, (replicate, spent) in self._finish(tasks, each_day):
                 r, s = wanted[index]
@@ -107,7 +110,13 @@ class Batch:
             raise
         origin = {"file": self.saved.path, "day": self.saved.day} if self.saved else None
         return [
-            Results(scenario, Stored(store, names[s]) if store else kept[s], dict(seconds[s]), origin)
+            Results(
+                scenario,
+                Stored(store, names[s]) if store else kept[s],
+                dict(seconds[s]),
+                [solved[each] for each in own[s]],
+                origin,
+            )
             for s, scenario in enumerate(scenarios)
         ]
 
@@ -167,17 +176,6 @@ class Batch:
                 index, (replicate, seconds) = next(finished)
                 seconds["population"], building = seconds.get("population", 0.0) + building, 0.0
                 yield index, (replicate, seconds)
-
-
-def _solve_once(scenarios: Iterable[Scenario]) -> None:
-    """Each transmissibility is found here and not by every worker, and once for arms that share it."""
-    solved: dict[str, dict[str, float]] = {}
-    for scenario in scenarios:
-        if any(virus.reproduction_number is not None for virus in scenario.viruses):
-            bare = scenario.describe() | dict.fromkeys(["name", "interventions", "outcomes", "replicates"])
-            if (key := repr((bare, [id(type(virus)) for virus in scenario.viruses]))) not in solved:
-                solved[key] = scenario.solved_transmissibility
-            vars(scenario)["solved_transmissibility"] = solved[key]
 
 
 def _simulate(

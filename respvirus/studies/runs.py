@@ -13,8 +13,8 @@ from respvirus.io import InputError
 from respvirus.model import CityModel
 from respvirus.results import Results
 from respvirus.scenario import Scenario
+from respvirus.state.checkpoint import check_saving
 from respvirus.studies.batch import Batch
-from respvirus.studies.checkpoints import check_saving
 
 
 def run(
@@ -62,7 +62,7 @@ def run(
 def _saver(
     scenario: Scenario, path: Path, date: dt.date | str | None, first: int, overwrite: bool
 ) -> Callable[[CityModel], None]:
-    check_saving(scenario, path, overwrite=overwrite)
+    check_saving(scenario.engine, path, overwrite=overwrite)
     with blaming("save_on"):
         day = (TypeAdapter(Date).validate_python(date) - scenario.city.start).days if date else scenario.days
         if not first <= day <= scenario.days:

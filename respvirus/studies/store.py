@@ -10,7 +10,7 @@ from typing import Any
 
 from respvirus.compute.fingerprint import code_digest, users_code
 from respvirus.io.archive import read_archive, write_archive
-from respvirus.recording.history import Replicate
+from respvirus.recording.replicate import Replicate
 from respvirus.scenario import Scenario
 
 KIND = "finished run"

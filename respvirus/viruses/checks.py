@@ -9,7 +9,7 @@ import numpy as np
 
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.config.ages import AGES, index_by_age
-from respvirus.config.definitions import blaming, spelled
+from respvirus.config.definitions import NUMBER_TYPES, blaming, checked, spelled
 from respvirus.config.distributions import Length, quantile
 from respvirus.config.plugins import refuse_misnamed
 from respvirus.viruses.base import Period, Virus
@@ -25,7 +25,6 @@ _SYMBOLS = {
     "r": "immunity_days",
     "r0": "reproduction_number",
 }
-_NUMBERS: Any = float, Real  # the first is much the quicker to test
 
 CONSTANTS = tuple(name for name in Virus.__annotations__ if name != "name")
 RULES = tuple(name for name, value in vars(Virus).items() if callable(value) and not name.startswith("_"))
@@ -47,13 +46,6 @@ def check_viruses(viruses: Sequence[Virus]) -> None:
                 for other, strength in virus.protects_against.items():
                     spelled(other, (name for name in names if name != virus.name), "other virus")
                     checked(strength, high=1)
-
-
-def checked(value: Any, *, low: float = 0, high: float = math.inf) -> float:
-    if not (isinstance(value, _NUMBERS) and low <= value <= high and math.isfinite(value)):
-        bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-        raise ValueError(f"{value!r} is not allowed: it should be a number {bounds}.")
-    return float(value)
 
 
 def _check_names(virus: Virus) -> None:
@@ -83,7 +75,11 @@ def _check_rules(virus: Virus) -> None:
             for argument in arguments:
                 if (value := getattr(virus, rule)(*argument)) is not seen or seen is None:
                     check(seen := value)
-                if overridden and isinstance(value, _NUMBERS) and getattr(virus, rule)(*argument) != value:
+                if (
+                    overridden
+                    and isinstance(value, NUMBER_TYPES)
+                    and getattr(virus, rule)(*argument) != value
+                ):
                     raise ValueError(
                         "it gives different answers to one question. A rule may draw no random numbers."
                     )

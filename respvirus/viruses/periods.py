@@ -16,16 +16,16 @@ GUIDES = 512
 class Periods(NamedTuple):
     cumulative: np.ndarray  # all distributions, end to end
     guide: np.ndarray  # where in `cumulative` to start looking, by distribution and slice of [0, 1)
-    offset: np.ndarray  # from a place in `cumulative` to days
+    offset: np.ndarray  # from an index in `cumulative` to days
 
 
 @helper
 def draw_days(periods: Periods, distribution: int, uniform: float) -> int:
     """By the inverse of the distribution function, so that near parameters give near draws."""
-    place = np.uint32(periods.guide[distribution, np.uint32(uniform * GUIDES)])
-    while periods.cumulative[place] <= uniform:
-        place = np.uint32(place + 1)
-    return place + periods.offset[distribution]
+    index = np.uint32(periods.guide[distribution, np.uint32(uniform * GUIDES)])
+    while periods.cumulative[index] <= uniform:
+        index = np.uint32(index + 1)
+    return index + periods.offset[distribution]
 
 
 class PeriodTabulator:

@@ -10,7 +10,7 @@ from respvirus.config.definitions import blaming, spelled
 from respvirus.executor import open_executor
 from respvirus.io import InputError
 from respvirus.io.progress import progress
-from respvirus.recording.history import Replicate
+from respvirus.recording.replicate import Replicate
 from scenarios.interactions.reading import FEWEST_WEEKS
 from scenarios.interactions.series import Series
 

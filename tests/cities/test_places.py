@@ -119,18 +119,18 @@ def test_the_warm_up_follows_the_runs_own_parameters_and_nothing_else():
         return rv.CityModel(city=TOWN, viruses=["RV"], days=7, **{"parameters": {"duration": 0.5}} | changes)
 
     first = model()
-    chances = infection_chances(first)
+    chances = infection_chances(first, rv.CityModel)
     assert sum(first.carrying().values()) > 0
     same = model(threads=2, interventions=[rv.Warming(degrees=9)])
     assert np.array_equal(same.engine.people.immune_from, first.engine.people.immune_from)
-    assert infection_chances(model(parameters={"duration": 0})).sum() < chances.sum() / 2
+    assert infection_chances(model(parameters={"duration": 0}), rv.CityModel).sum() < chances.sum() / 2
 
 
 def test_a_warm_up_has_the_rates_of_a_simulated_year():
     city = rv.City.load(TOWN | {"size": 20_000})
     year = rv.run(city=city.replace(previous_season="none"), viruses=["RV"], days=364)
     rates = year.totals("age_group")["infections"] / year.people()["people"]
-    chances = infection_chances(rv.CityModel(city=city, viruses=["RV"]))
+    chances = infection_chances(rv.CityModel(city=city, viruses=["RV"]), rv.CityModel)
     assert chances[0].sum(axis=1) == pytest.approx(rates.to_numpy(), rel=0.3)
 
 

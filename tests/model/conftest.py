@@ -1,7 +1,7 @@
-import numpy as np
 import pytest
 
 import respvirus as rv
+from respvirus.state.events import Events
 
 
 @pytest.fixture(params=["fast", "mesa"])
@@ -44,6 +44,7 @@ def step():
 
     def take(model):
         model.step()
-        return tuple(np.concatenate(parts) for parts in zip(*model.events, strict=True))
+        events = Events.joined(model.events)
+        return events.infections, events.absences
 
     return take

@@ -33,7 +33,7 @@ def test_periods_follow_the_restricted_erlang(quiet, step, engine):
     model = quiet([rv.FluA(transmissibility=0)], engine, size=12_000, homes=(2, 1), attendance={})
     model.infect(np.arange(12_000), "FluA")
     step(model)
-    carriers = model.engine.carriers()
+    carriers = model.engine.courses()
     child = model.population.age[carriers["person"]] < 16
     for days, shape, scale, low, high in [
         (carriers["incubation"], 3, 0.67 / 1.4, 1, 7),
@@ -121,7 +121,7 @@ def test_carers_leave(quiet, clockwork, step, engine):
         infections, absences = step(model)
         carers = absences[absences["is_case"] == 0]
         assert sorted(carers["person"]) == (entitled.tolist() if d == 3 else [])  # from d = I + 2
-        sources = infections["source"][infections["place"] == 0]
+        sources = infections["source"][infections["setting"] == 0]
         assert np.isin(sources, entitled).any() == (d >= 1 and not 4 <= d <= 6)
         assert (~np.isin(sources, entitled) & works[sources]).any() == (d >= 1)
 
@@ -159,7 +159,7 @@ def test_the_first_day_comes_from_last_season(clockwork, engine):
     )
     parameters = {"reporting": {"15+": 2}, "importation": {"0-14": 0, "15+": 0}}
     model = rv.CityModel(city=city, viruses=[virus], parameters=parameters, engine=engine)
-    carriers = model.engine.carriers()
+    carriers = model.engine.courses()
     assert_binomial(carriers.size, 10_000, 0.1)
     for d in range(1, 11):
         on_that_day = carriers[carriers["infected_on"] == -d]

@@ -12,6 +12,7 @@ from scipy import stats
 
 import respvirus as rv
 from respvirus.engines.agents.engine import MesaEngine
+from respvirus.state.immunity import ImmunityLengths
 
 WORK, SCHOOL, KINDERGARTEN, COLLEGE, HOME = range(5)
 DURATION, SCALED_TEMPERATURE = 0.2, 7.2 / 26.6
@@ -36,25 +37,27 @@ def chance(force, hours):
 
 def expected_infections(model, open_settings, levers):
     p, day, engine = model.population, model.day, model.engine
-    carriers, everyone = engine.carriers(), np.arange(len(p))
+    carriers, everyone = engine.courses(), np.arange(len(p))
     d, incubation, illness = day - carriers["infected_on"], carriers["incubation"], carriers["illness"]
     person, ill, isolated = carriers["person"], carriers["symptomatic"] > 0, carriers["isolated"] > 0
-    beta, gamma, r, loads = (np.array(column) for column in zip(*CONSTANTS.values(), strict=True))
+    beta, gamma, _, loads = (np.array(column) for column in zip(*CONSTANTS.values(), strict=True))
 
     load = loads[carriers["virus"], np.digitize(p.age[person], [3, 16])]
     rising = np.where(incubation == 1, load / 24, load / 12 * (d - 1) / np.maximum(incubation - 1, 1))
     falling = load / 6 * (incubation + illness - d) / (illness - 1) * np.where(ill, 1, 0.5)
     shedding = np.where(d <= incubation, rising, falling) * levers["infectiousness"][person]
 
-    k = day - engine.people.immune_from.astype(float) + 1
-    quantiles = engine.immunity_quantiles()
-    length = np.floor(
-        np.transpose([normal(m, 0.33 * m, 30, 365).ppf(q) for m, q in zip(r, quantiles.T, strict=True)])
+    k = day - model.state.immune_from.astype(float) + 1
+    length = np.transpose(  # each one's own; tests/model/test_courses.py checks their distribution
+        [
+            ImmunityLengths(virus, model.seed).of(everyone, dates)
+            for virus, dates in zip(model.viruses.values(), model.state.immune_from.T, strict=True)
+        ]
     )
     immunity = np.where(k <= length, (k - 1) / (length - 1), 1)
     immunity[:, 1] *= 1 - CROSS_PROTECTION * (1 - immunity[:, 0])
     taking = 2 / (1 + np.exp(beta * p.ig[:, None] / 255)) * immunity * (1 + gamma * SCALED_TEMPERATURE)
-    taking *= (engine.people.records["free_on"] <= day)[:, None] * levers["susceptibility"][:, None]
+    taking *= (model.state.records["free_on"] <= day)[:, None] * levers["susceptibility"][:, None]
 
     first = everyone - p.links["position"]
     adult_at_home = np.bincount(first, (p.age >= 18) & (p.setting == HOME))[first] > 0
@@ -118,7 +121,7 @@ def prevalent(quiet, days, transmissibility, use_levers):
         model.step()
     for virus in model.viruses.values():
         virus.transmissibility = transmissibility
-    model.engine.retabulate()
+    model.engine.update_rules()
 
     rng, n = np.random.default_rng(1), len(model.population)
     levers = {"susceptibility": np.ones(n), "infectiousness": np.ones(n), "attendance": np.ones(n)}
@@ -143,17 +146,19 @@ def prevalent(quiet, days, transmissibility, use_levers):
 
 def repeat_fast(model, day):
     engine = model.engine
-    state = engine.people.records.copy(), engine.people.immune_from.copy(), engine.carriers()
+    state = engine.people.records.copy(), engine.people.immune_from.copy(), engine.blocks[0].carriers.copy()
     block = engine.blocks[0]
     for seed in itertools.count():
-        engine.reseed(seed)
+        engine.daily_seed = seed
         yield engine.step(day)
         engine.people.records[:], engine.people.immune_from[:], block.room[: state[2].size] = state
         block.count = state[2].size
 
 
 def repeat_mesa(model, day):
-    engine = MesaEngine(model, model.engine)
+    courses = model.engine.courses()
+    engine = MesaEngine(model)
+    engine.read_people(courses, model.day)
     state = [(p, dict(vars(p))) for p in engine.people]
     while True:
         for person, attributes in state:
@@ -182,7 +187,7 @@ def test_infections_by_setting(quiet, engine, days, transmissibility, use_levers
 
     days = (repeat_fast if engine == "fast" else repeat_mesa)(model, model._describe_today())
     repeats = int(enough / expected[expected > 0].min())
-    observed = sum(np.bincount(next(days)[0].infections["place"], minlength=5) for _ in range(repeats))
+    observed = sum(np.bincount(next(days)[0].infections["setting"], minlength=5) for _ in range(repeats))
     # About three standard errors or more, and as far again from a bias of 4%.
     assert observed == pytest.approx(repeats * expected, rel=0.02 if engine == "mesa" else 0.012)
 
@@ -193,5 +198,5 @@ def test_a_bias_of_4_percent_would_show(quiet):
     day = model._describe_today()
     days = repeat_fast(model, day._replace(force=1.04 * day.force))
     repeats = int(20_000 / expected.min())
-    observed = sum(np.bincount(next(days)[0].infections["place"], minlength=5) for _ in range(repeats))
+    observed = sum(np.bincount(next(days)[0].infections["setting"], minlength=5) for _ in range(repeats))
     assert (observed > 1.02 * repeats * expected).sum() >= 4

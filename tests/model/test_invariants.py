@@ -53,17 +53,17 @@ def test_every_event_could_have_happened_and_is_counted_once(run, engine):
     everyone, had, away_until = np.arange(len(p)), set(), np.full(len(p), -1)
     infected = cases = 0
     for day in range(DAYS):
-        free, carriers = model.is_free(everyone), model.engine.carriers()
+        free, carriers = model.is_free(everyone), model.engine.courses()
         carried = dict(zip(carriers["person"].tolist(), carriers["virus"].tolist(), strict=True))
         assert len(carried) == carriers.size == sum(model.carrying().values())
         assert not free[carriers["person"]].any()
         act(model, run)
         closed, is_open = model.levers.is_closed(), list(model.today.open.values())
         model.step()
-        infections, absences = map(np.concatenate, zip(*model.events, strict=True))
+        infections, _, _, absences = map(np.concatenate, zip(*model.events, strict=True))
         assert np.unique(infections["person"]).size == infections.size
         assert free[infections["person"]].all()
-        for person, source, v, place in infections[["person", "source", "virus", "place"]].tolist():
+        for person, source, v, place in infections[["person", "source", "virus", "setting"]].tolist():
             if source >= 0:
                 assert carried[source] == v and run[0][v]["load"] > 0
                 assert (person, v) not in had or run[0][v]["immunity_days"] < math.inf

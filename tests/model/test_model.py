@@ -57,7 +57,7 @@ def test_step_run_for_and_the_data_collector(engine):
     assert_same(stepped.results(), ran.results())
     collected = ran.datacollector.get_model_vars_dataframe()
     assert collected["infections"].tolist() == ran.results().daily([])["infections"].tolist()
-    assert collected["carriers"].iloc[-1] == ran.engine.carriers().size > 0
+    assert collected["carriers"].iloc[-1] == ran.engine.courses().size > 0
 
 
 def test_agent_reporters(engine):
@@ -72,7 +72,7 @@ def test_agent_reporters(engine):
         model.step()
         assert (
             model.datacollector.get_agenttype_vars_dataframe(rv.Person)["ill"].sum()
-            == model.engine.carriers().size
+            == model.engine.courses().size
         )
 
 

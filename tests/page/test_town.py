@@ -14,6 +14,7 @@ pytest.importorskip("solara", reason='needs the extra "serve"')
 from respvirus import CityModel, InputError, Scenario
 from respvirus.cli import main
 from respvirus.interventions import BUILT_IN
+from respvirus.model import solved_transmissibility
 from respvirus.page.contact_graph import ContactGraph
 from respvirus.page.controls import adjustable
 from respvirus.page.curves import Curves
@@ -105,6 +106,7 @@ def test_a_virus_can_be_left_out_and_brought_back(plan):
 def test_pilot_runs_are_repeated_only_when_they_would_differ(tmp_path, monkeypatch):
     monkeypatch.setattr("respvirus.initial.transmissibility.PILOT_SIZE", 30_000)
     monkeypatch.setattr("respvirus.initial.transmissibility.PILOT_RUNS", (1,))
+    monkeypatch.setattr("respvirus.initial.transmissibility._solved", solved := {})
     (tmp_path / "r0.toml").write_text("virus.RV.reproduction_number = 2.0")
     plan = Plan.load(tmp_path / "r0.toml", 300)
     idle = plan.toggled("FluA").edited(["seed"], 3).edited(("city", "size"), 200)
@@ -121,8 +123,8 @@ def test_pilot_runs_are_repeated_only_when_they_would_differ(tmp_path, monkeypat
         start=1,
     ):
         downloaded = Scenario(**tomllib.loads(edited.text))
-        assert Town.of(edited).setup.solved_transmissibility == downloaded.solved_transmissibility
-        assert len(plan.solved) == count
+        assert Town.of(edited).solved_transmissibility == solved_transmissibility(downloaded)
+        assert len(solved) == count
 
 
 def test_every_intervention_can_be_added(plan):

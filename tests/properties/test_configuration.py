@@ -170,7 +170,7 @@ def loaded(folder, place=None, change=None):
 def first_day(scenario):
     model = rv.CityModel(scenario, threads=1)
     model.step()
-    return model.history.counts[0].tolist(), model.carrying()
+    return model.history.last("counts")[0].tolist(), model.carrying()
 
 
 def described_and_loaded(scenario, folder):

@@ -1,6 +1,8 @@
+import importlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -106,15 +108,20 @@ def test_a_worker_keeps_its_population(town):
     assert one is again and len(other) < len(one)
 
 
-def test_finished_runs_are_reused_only_for_the_same_inputs(files, expected, tmp_path, capsys):
+def test_finished_runs_are_reused_only_for_the_same_inputs(files, expected, tmp_path, capsys, monkeypatch):
+    monkeypatch.syspath_prepend(files)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     assert main(study(files, tmp_path, "--replicates", "2")) == 0
     written = {file: file.stat().st_mtime_ns for file in (tmp_path / "runs").iterdir()}
     assert main(study(files, tmp_path)) == 2
     assert main(study(files, tmp_path, "--resume", "--seed", "1")) == 2
     assert "no part of this study" in capsys.readouterr().err
     (files / "trap_rules.py").write_text(RULES.replace("0.5", "0.6"))
+    shutil.rmtree(files / "__pycache__", ignore_errors=True)
+    importlib.reload(sys.modules["trap_rules"])  # as a new command would
     assert main(study(files, tmp_path, "--resume")) == 2
-    (files / "trap_rules.py").write_text(RULES)
+    (files / "trap_rules.py").write_text(RULES + "# A comment changes nothing.")
+    importlib.reload(sys.modules["trap_rules"])
     assert main(study(files, tmp_path, "--resume")) == 0
     assert "4 of 8 runs are done" in capsys.readouterr().err
     assert tables(tmp_path) == expected

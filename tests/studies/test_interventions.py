@@ -137,7 +137,7 @@ def test_school_closure_follows_the_specification(engine, threshold, town):
         for school in schools:
             closures_by_the_book(sizes, threshold, 4, day, isolated, until)(school)
             whole += until.get(school) == day + 4
-        for _, absences in model.events:
+        for *_, absences in model.events:
             home_until |= {a["person"]: a["last_day"] for a in absences if a["is_case"]}
     assert whole > 0
 
@@ -162,7 +162,7 @@ def test_days_lost_are_those_counted_person_by_person(town):
     until = np.full((2, len(people)), -1)  # of illness and of care
     overlaps = 0
     for day in range(town.days):
-        for _, absences in model.events:
+        for *_, absences in model.events:
             np.maximum.at(until, (1 - absences["is_case"], absences["person"]), absences["last_day"])
         model.step()
         due = np.array([*(city.is_open(name, town.date(day)) for name in city.settings), False])[
@@ -192,7 +192,7 @@ class Quarantine(rv.Intervention):
         if model.recent("cases", days=7) > self.cases:
             self.memory.setdefault("since", model.today.date)
         if "since" in self.memory:
-            ill = [a["person"] for _, absences in model.events for a in absences if a["is_case"]]
+            ill = [a["person"] for *_, absences in model.events for a in absences if a["is_case"]]
             people = sorted({p for person in ill for p in model.population.household_of(int(person))})
             model.levers.apply(rv.Modifier(attendance=0), people, days=10)
             model.spend("notices", len(people))

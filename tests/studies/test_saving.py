@@ -135,7 +135,7 @@ def test_the_file_is_versioned_plain_arrays(saved, tmp_path):
         arrays = dict(file)
     assert not any(array.dtype.names for array in arrays.values())
     about = json.loads(arrays["about"].tobytes())
-    arrays["about"] = np.frombuffer(json.dumps(about | {"format_version": 2}).encode(), np.uint8)
+    arrays["about"] = np.frombuffer(json.dumps(about | {"format_version": 99}).encode(), np.uint8)
     np.savez(tmp_path / "newer.npz", **arrays)
     with pytest.raises(rv.InputError, match="Upgrade"):
         rv.resume(tmp_path / "newer.npz")

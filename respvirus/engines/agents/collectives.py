@@ -7,21 +7,20 @@ import mesa
 import networkx as nx
 
 from respvirus.city import HOME
+from respvirus.engines.agents.base import CityAgent
 from respvirus.engines.agents.person import Person
 
 if TYPE_CHECKING:
     from respvirus.config.distributions import Distribution
-    from respvirus.engines.agents.engine import MesaEngine
 
 
-class Place(mesa.Agent):
+class Place(CityAgent):
     """People who meet along a graph. The hooks to override are `build_graph` and `hours`."""
 
     setting: str
 
     def __init__(self, model: mesa.Model, members: Sequence[Person]) -> None:
         super().__init__(model)
-        self.engine: MesaEngine = model.engine
         self.members = list(members)
         graph = self.build_graph(len(members))
         if set(graph) != set(range(len(members))):
@@ -58,7 +57,11 @@ class Household(Place):
         """Fewer when either goes out; the first such setting in the city's list decides."""
         first: Collective | None = None
         for person in one, other:
-            if (own := person.collective) and person.goes_today and (not first or own.place < first.place):
+            if (
+                (own := person.collective)
+                and person.goes_today
+                and (not first or own.setting_code < first.setting_code)
+            ):
                 first = own
         hours: Distribution = (first.definition if first else self.model.city).hours_at_home
         return hours.draw(self.random)
@@ -72,8 +75,8 @@ class Collective(Place):
     ) -> None:
         row = model.population.groups[group]
         self.group = group  # in `model.population`
-        self.place = int(row["setting"])
-        self.setting, self.definition = list(model.city.settings.items())[self.place]
+        self.setting_code = int(row["setting"])
+        self.setting, self.definition = list(model.city.settings.items())[self.setting_code]
         self.institution, self.grade = int(row["institution"]), int(row["grade"])
         self.teacher = teacher
         self.lecture_mates: list[Person] = []
@@ -87,7 +90,7 @@ class Collective(Place):
         return nx.relabel_nodes(self.model.population.graph(self.group).subgraph(position), position)
 
     def is_open(self) -> bool:
-        return bool(self.engine.open[self.place] and not self.model.levers.is_closed(self.group))
+        return bool(self.engine.open[self.setting_code] and not self.model.levers.is_closed(self.group))
 
     def hours(self, one: Person, other: Person) -> float:
         return self.definition.hours.draw(self.random)

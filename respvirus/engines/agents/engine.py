@@ -1,21 +1,22 @@
 """Builds the agents, gives them the day's conditions, and collects what happens to them."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
 
-from respvirus.city import HOME, UNKNOWN
+from respvirus.city import HOME, IMPORTATION
 from respvirus.config.ages import index_by_age
 from respvirus.config.definitions import blaming
 from respvirus.engines.agents.classes import PERSON, choose_classes
 from respvirus.engines.agents.collectives import Collective, Household
 from respvirus.engines.agents.person import Course, Exposure, Immunity, Person
-from respvirus.engines.fast.engine import FastEngine
-from respvirus.engines.fast.state import CARRIER, NEVER
-from respvirus.state.events import ABSENCE, INFECTION, Day, Events
+from respvirus.state.conditions import Day
+from respvirus.state.events import RECORD_TYPES, Events
+from respvirus.state.immunity import ImmunityLengths
 from respvirus.state.levers import SUSCEPTIBILITY
+from respvirus.state.people import COURSE, NEVER
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import protectors_of
 
@@ -24,20 +25,20 @@ if TYPE_CHECKING:
 
 
 class MesaEngine:
-    def __init__(self, model: "CityModel", state: FastEngine) -> None:
-        """Take over from a fast engine's state, so that both engines can start alike."""
-        self.model, self.day = model, model.day
+    """An `Engine` whose state lives in Mesa agents."""
+
+    def __init__(self, model: "CityModel") -> None:
+        self.model, self.day = model, 0
         model.engine = self  # the agents look for it as they are made
-        self.viruses = list(state.viruses)
-        self.places = [*model.city.settings, HOME, UNKNOWN]
+        self.viruses = list(model.viruses.values())
+        self.settings = model.city.setting_codes.names
         self.tree = nx.DiGraph()
         self._group_of_age = index_by_age(model.city.parameter_age_groups)
-        self._infections: list[tuple[int, ...]] = []
-        self._absences: list[tuple[int, ...]] = []
+        self._events: dict[str, list[tuple[int, ...]]] = {kind: [] for kind in Events._fields}
+        self._factors: np.ndarray | None = None
         with blaming(model.setup.file, "classes"):
             self._build()
-        self._load(state)
-        self.retabulate()
+        self.update_rules()
 
     def _build(self) -> None:
         model, population = self.model, self.model.population
@@ -55,7 +56,7 @@ class MesaEngine:
             people = [self.people[i] for i in population.members_of(group)]
             teacher = people[-1] if row["teachers"] else None
             self.collectives.append(
-                classes[self.places[row["setting"]]](model, group, people[: row["size"]], teacher)
+                classes[self.settings[row["setting"]]](model, group, people[: row["size"]], teacher)
             )
             for person in people:
                 person.collective = self.collectives[-1]
@@ -69,16 +70,32 @@ class MesaEngine:
         kinds = dict.fromkeys(map(type, [*self.households, *self.collectives, *self.people]))
         self._agents = [model.agents_by_type[kind] for kind in kinds]  # people last
 
-    def _load(self, state: FastEngine) -> None:
-        records, immune_from = state.people
-        for person, free_on, home_until in zip(
-            self.people, records["free_on"].tolist(), records["home_until"].tolist(), strict=True
-        ):
-            person.free_on, person.home_until = free_on, home_until
-        quantiles = state.immunity_quantiles()
-        for i, v in np.argwhere((immune_from != NEVER) & (immune_from <= self.day)).tolist():
-            self.people[i].immunities[self.viruses[v]] = Immunity(int(immune_from[i, v]), 0, quantiles[i, v])
-        for c in state.carriers():
+    def start(self, prevalence: np.ndarray) -> list[Events]:
+        self.read_people(np.zeros(0, COURSE), -1)
+        random, chances = self.model.random, prevalence.T[self._group_of_age].tolist()
+        for person in self.people:
+            own = zip(self.viruses, chances[person.age], strict=True)
+            if caught := [virus for virus, chance in own if chance and random.random() < chance]:
+                person.catch_earlier(self.from_outside(random.choice(caught)))
+        self.tree.clear()
+        return self._end_day()
+
+    def write_people(self) -> None:
+        state = self.model.state
+        state.records["free_on"] = [person.free_on for person in self.people]
+        state.records["home_until"] = [person.home_until for person in self.people]
+        for v, virus in enumerate(self.viruses):
+            state.immune_from[:, v] = [person.immune_from(virus) for person in self.people]
+
+    def read_people(self, courses: np.ndarray, day: int) -> None:
+        self.day, state = day, self.model.state
+        for person, dates in zip(self.people, state.records[["free_on", "home_until"]].tolist(), strict=True):
+            person.free_on, person.home_until = dates
+            person.course, person.immunities = None, {}
+        for virus, immune_from in zip(self.viruses, state.immune_from.T, strict=True):
+            recovered = np.flatnonzero((immune_from != NEVER) & (immune_from <= day))
+            self._give_immunity(virus, recovered.tolist(), immune_from[recovered].tolist())
+        for c in courses:
             person = self.people[c["person"]]
             person.course = Course(
                 self.viruses[c["virus"]],
@@ -90,15 +107,22 @@ class MesaEngine:
                 cared_for=person.needs_carer and not c["needs_carer"],
             )
 
-    def retabulate(self) -> None:
-        """Follow a change in a virus."""
+    def update_rules(self) -> None:
         self.protectors = {
             virus: [(self.viruses[v], strength) for v, strength in protectors_of(virus, self.viruses)]
             for virus in self.viruses
         }
-        for person in self.people:
-            for virus, old in person.immunities.items():
-                person.immunities[virus] = Immunity.to(virus, old.first_day, old.quantile)
+        self._lengths = {virus: ImmunityLengths(virus, self.model.seed) for virus in self.viruses}
+        for virus in self.viruses:
+            immune = [person for person in self.people if virus in person.immunities]
+            self._give_immunity(
+                virus, [p.index for p in immune], [p.immunities[virus].first_day for p in immune]
+            )
+
+    def _give_immunity(self, virus: Virus, people: list[int], first_days: list[int]) -> None:
+        lengths = self._lengths[virus].of(people, first_days).tolist()
+        for index, first_day, length in zip(people, first_days, lengths, strict=True):
+            self.people[index].immunities[virus] = Immunity(first_day, length)
 
     def step(self, day: Day) -> list[Events]:
         self._begin(day)
@@ -108,14 +132,17 @@ class MesaEngine:
             self.people[index].exposures = [self.from_outside(self.viruses[virus])]
         for agents in reversed(self._agents):
             agents.do("advance")
-        events = Events(np.array(self._infections, INFECTION), np.array(self._absences, ABSENCE))
-        self._infections, self._absences, self.day = [], [], day.number + 1
+        return self._end_day()
+
+    def _end_day(self) -> list[Events]:
+        events = Events(*map(np.array, self._events.values(), RECORD_TYPES))
+        self._events, self.day = {kind: [] for kind in Events._fields}, self.day + 1
         return [events]
 
     def _begin(self, day: Day) -> None:
         self.day, self.open, self._duration = day.number, day.open.tolist(), day.duration
         self.force = {
-            virus: dict(zip(self.places, row, strict=False))
+            virus: dict(zip(self.settings, row, strict=False))
             for virus, row in zip(self.viruses, day.force.tolist(), strict=True)
         }
         factors = self.model.levers.factors
@@ -126,7 +153,7 @@ class MesaEngine:
         self.any_importation = (1 - np.prod(1 - self._drawn, axis=1)).tolist()
 
     def imported_viruses(self, age: int) -> list[tuple[Virus, float]]:
-        """Those that an unknown source brings to a person today, given that it brings at least one.
+        """Those that importation brings to a person today, given that it brings at least one.
 
         Each comes with its true chance, as a share of the chance with which it was drawn.
         """
@@ -137,7 +164,7 @@ class MesaEngine:
         return [(self.viruses[v], self._importation[age, v] / chances[v]) for v in (first, *later)]
 
     def from_outside(self, virus: Virus) -> Exposure:
-        return Exposure(virus, None, self.day, UNKNOWN)
+        return Exposure(virus, None, self.day, IMPORTATION)
 
     def duration_factor(self, hours: float) -> float:
         return 1 - math.exp(-self._duration * hours)
@@ -150,44 +177,64 @@ class MesaEngine:
         ]
 
     def record_infection(self, person: Person, course: Course, exposure: Exposure) -> None:
-        virus, source, since, place = exposure
-        self._infections.append(
+        virus, source, since, setting = exposure
+        self._events["infections"].append(
             (
                 person.index,
                 source.index if source else -1,
                 self.model.levers.profile[person.index],
                 self.day - since,
+                course.incubation,
+                course.illness,
                 self.viruses.index(virus),
-                self.places.index(place),
+                self.settings.index(setting),
                 person.age,
                 course.symptomatic,
             )
         )
-        self.tree.add_node((person.index, self.day + 1), virus=virus.name, age=person.age, setting=place)
+        self.tree.add_node((person.index, self.day + 1), virus=virus.name, age=person.age, setting=setting)
         if source:
             if (parent := (source.index, since + 1)) not in self.tree:  # a carrier from before the first day
-                self.tree.add_node(parent, virus=virus.name, age=source.age, setting=UNKNOWN)
+                self.tree.add_node(parent, virus=virus.name, age=source.age, setting=IMPORTATION)
             self.tree.add_edge(parent, (person.index, self.day + 1))
+
+    def record_onset(self, person: Person, virus: Virus) -> None:
+        self._events["onsets"].append((person.index, self.viruses.index(virus), person.age))
+
+    def record_recovery(self, person: Person, virus: Virus) -> None:
+        self._events["recoveries"].append((person.index, self.viruses.index(virus), person.age))
+        self._give_immunity(virus, [person.index], [self.day + 1])
 
     def record_absence(self, person: Person, course: Course, *, is_case: bool) -> None:
         p, i, virus = self.model.population, person.index, self.viruses.index(course.virus)
-        self._absences.append(
+        self._events["absences"].append(
             (i, p.group[i], course.last_day, is_case, virus, person.age, p.setting[i], p.teacher[i])
         )
 
-    def carriers(self) -> np.ndarray:
-        """As on the fast engine, with the fields that describe a course."""
-        fields = ["person", "virus", "infected_on", "incubation", "illness", "symptomatic", "isolated"]
-        rows = [
-            (p.index, self.viruses.index(c.virus), *(getattr(c, name) for name in fields[2:]))
-            for p in self.people
-            if (c := p.course)
-        ]
-        return np.array(rows, [(name, CARRIER[name]) for name in fields])
+    def courses(self) -> np.ndarray:
+        def row(person: Person, c: Course) -> tuple[int, ...]:
+            periods, waiting = (
+                (c.infected_on, c.incubation, c.illness),
+                person.needs_carer and not c.cared_for,
+            )
+            return person.index, *periods, self.viruses.index(c.virus), c.symptomatic, c.isolated, waiting
 
-    def carrying(self) -> np.ndarray:
+        return np.array([row(person, person.course) for person in self.people if person.course], COURSE)
+
+    def count_infected(self) -> np.ndarray:
         viruses = [p.course.virus for p in self.people if p.course]
         return np.array([viruses.count(virus) for virus in self.viruses])
 
     def is_free(self, people: np.ndarray, day: int) -> np.ndarray:
         return np.array([self.people[index].free_on <= day for index in people.tolist()], bool)
+
+    def __getstate__(self) -> tuple[dict[str, Any], list[tuple[Any, Any]]]:
+        """Agents are copied as a flat list. Following their links would overflow Python's stack."""
+        return vars(self), [
+            (agent, vars(agent)) for agent in [*self.people, *self.households, *self.collectives]
+        ]
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[tuple[Any, Any]]]) -> None:
+        vars(self).update(state[0])
+        for agent, attributes in state[1]:
+            vars(agent).update(attributes)

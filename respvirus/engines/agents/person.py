@@ -8,12 +8,14 @@ import mesa
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.config.ages import at_age
 from respvirus.config.distributions import whole_days
+from respvirus.engines.agents.base import CityAgent
 from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY, SYMPTOMS
+from respvirus.state.people import NEVER
 from respvirus.viruses import Virus
+from respvirus.viruses.periods import FOR_LIFE
 
 if TYPE_CHECKING:
     from respvirus.engines.agents.collectives import Collective, Household
-    from respvirus.engines.agents.engine import MesaEngine
 
 
 @dataclass
@@ -33,27 +35,24 @@ class Course:
 
 class Immunity(NamedTuple):
     first_day: int
-    length: float
-    quantile: float  # of the length, which follows a change in the virus's `immunity_days`
-
-    @classmethod
-    def to(cls, virus: Virus, first_day: int, quantile: float) -> "Immunity":
-        return cls(first_day, whole_days(virus.immunity_period(), quantile, rounded=False), quantile)
+    length: int
 
     def factor(self, virus: Virus, day: int) -> float:
         elapsed = day - self.first_day
-        return virus.immunity_factor(elapsed / max(self.length - 1, 1)) if elapsed < self.length else 1.0
+        if elapsed >= self.length:
+            return 1.0
+        return virus.immunity_factor(elapsed / max(self.length - 1, 1) if self.length < FOR_LIFE else 0.0)
 
 
 class Exposure(NamedTuple):
     virus: Virus
     source: "Person | None"
     source_infected_on: int
-    place: str
+    setting: str
 
 
-class Person(mesa.Agent):
-    """Each day everyone takes a `step`, in which carriers meet others, and then all `advance` to its end.
+class Person(CityAgent):
+    """Each day everyone takes a `step`, in which the infected meet others, and then all `advance` to its end.
 
     The hooks to override are `goes_out`, `susceptibility`, `infectiousness` and `isolation_chance`.
     """
@@ -62,7 +61,6 @@ class Person(mesa.Agent):
 
     def __init__(self, model: mesa.Model, index: int) -> None:
         super().__init__(model)
-        self.engine: MesaEngine = model.engine
         population = model.population
         self.index = index  # in `model.population`
         self.age = int(population.age[index])
@@ -73,7 +71,7 @@ class Person(mesa.Agent):
         self.collective: Collective | None = None
         self.course: Course | None = None
         self.immunities: dict[Virus, Immunity] = {}
-        self.free_on = 0  # the first day as neither carrier nor resistant
+        self.free_on = 0  # the first day as neither infected nor resistant
         self.home_until = -1  # the last day of isolation or of carer's leave
         self.exposures: list[Exposure] = []
         self._planned_on, self._goes, self._attends = -1, False, False
@@ -113,9 +111,15 @@ class Person(mesa.Agent):
                 factor *= 1 - strength * (1 - immunity.factor(earlier, self.engine.day))
         return factor
 
+    def immune_from(self, virus: Virus) -> int:
+        """The first day of the latest immunity to this virus, even if it still lies ahead."""
+        if self.course and self.course.virus is virus:
+            return self.course.last_day + 1
+        return self.immunities[virus].first_day if virus in self.immunities else NEVER
+
     @property
     def is_free(self) -> bool:
-        """Neither carrier nor resistant."""
+        """Neither infected nor resistant."""
         return self.free_on <= self.engine.day
 
     @property
@@ -142,7 +146,7 @@ class Person(mesa.Agent):
         if self.course:
             self.spread(self.course)
         elif self.free_on <= self.engine.day and self.random.random() < self.engine.any_importation[self.age]:
-            self.meet_unknown_sources()
+            self.meet_importations()
 
     def spread(self, course: Course) -> None:
         """Meet the household, and the neighbours in the collective if both attend today."""
@@ -160,7 +164,7 @@ class Person(mesa.Agent):
                     ):
                         other.exposures.append(Exposure(virus, self, course.infected_on, collective.setting))
 
-    def meet_unknown_sources(self) -> None:
+    def meet_importations(self) -> None:
         for virus, share in self.engine.imported_viruses(self.age):
             if self.random.random() < share * self.vulnerability(virus):
                 self.exposures.append(self.engine.from_outside(virus))
@@ -173,9 +177,9 @@ class Person(mesa.Agent):
             if self.engine.day == course.last_day:
                 self.recover(course)
             elif course.symptomatic:
-                self.stay_home_if_ill(course)
+                self.stay_home_if_ill(course, self.engine.day)
 
-    def catch(self, exposure: Exposure) -> None:
+    def catch(self, exposure: Exposure) -> Course:
         virus, draw = exposure.virus, self.random.random
         self.course = Course(
             virus,
@@ -187,10 +191,24 @@ class Person(mesa.Agent):
         resistance = int(whole_days(virus.resistance_period(), draw(), rounded=False))
         self.free_on = self.course.last_day + 1 + resistance
         self.engine.record_infection(self, self.course, exposure)
+        return self.course
 
-    def stay_home_if_ill(self, course: Course) -> None:
-        """Decide about tomorrow. Going home makes a case, dated today."""
-        tomorrow = self.engine.day + 1 - course.infected_on - course.incubation  # as a day of illness
+    def catch_earlier(self, exposure: Exposure) -> None:
+        """So that tomorrow is a random day of the course."""
+        course = self.catch(exposure)
+        days_ago = int(self.random.random() * (course.incubation + course.illness))
+        course.infected_on, self.free_on = course.infected_on - days_ago, self.free_on - days_ago
+        if course.last_day == self.engine.day:  # a course of no days at all
+            self.recover(course)
+        elif course.symptomatic:
+            for day in range(course.infected_on, self.engine.day + 1):
+                self.stay_home_if_ill(course, day)
+
+    def stay_home_if_ill(self, course: Course, day: int) -> None:
+        """Decide about the next day. Going home makes a case, dated `day`."""
+        tomorrow = day + 1 - course.infected_on - course.incubation  # as a day of illness
+        if tomorrow == 1:
+            self.engine.record_onset(self, course.virus)
         if tomorrow >= 1 and not course.isolated:
             chance = self.isolation_chance(course.virus, tomorrow)
             if chance and self.random.random() < chance:
@@ -210,5 +228,5 @@ class Person(mesa.Agent):
         self.engine.record_absence(person, course, is_case=person is self)
 
     def recover(self, course: Course) -> None:
-        self.immunities[course.virus] = Immunity.to(course.virus, course.last_day + 1, self.random.random())
+        self.engine.record_recovery(self, course.virus)
         self.course = None

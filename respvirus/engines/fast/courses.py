@@ -7,10 +7,11 @@ import numpy as np
 
 from respvirus.compute.jit import helper, kernel, prefetch, zero
 from respvirus.compute.keys import first_uniform, second_uniform, subkey
-from respvirus.engines.fast.state import People
 from respvirus.engines.fast.tables import UNSEEN, WANTED, Rules
 from respvirus.engines.fast.transmission import Today
+from respvirus.state.events import Events
 from respvirus.state.levers import ISOLATION, SYMPTOMS
+from respvirus.state.people import PeopleState
 from respvirus.viruses.periods import draw_days
 
 AHEAD = 24  # items between a prefetch and its use
@@ -48,18 +49,18 @@ def advance(
     exposures: np.ndarray,
     owned: tuple[int, int],
     scratch: tuple[np.ndarray, np.ndarray],
-    people: People,
+    people: PeopleState,
     links: np.ndarray,
     rules: Rules,
     today: Today,
     carrying: np.ndarray,
-    infections: np.ndarray,
-    absences: np.ndarray,
-) -> tuple[int, int, int, bool]:
-    """Returns the numbers of carriers, infections and absences, and whether a shedding curve is wanted."""
+    events: Events,
+) -> tuple[int, tuple[int, int, int, int], bool]:
+    """Returns the number of carriers, that of each kind of event, and whether a shedding curve is wanted."""
+    infections, onsets, recoveries, absences = events
     slots, room = scratch
     winners = room[: _choose_winners(exposures, owned[0], owned[1], slots, room)]
-    absent, wanted = zero(), False
+    fallen_ill, recovered, absent, wanted = zero(), zero(), zero(), False
     # From the last to the first, so that a carrier moved into a gap has had its turn.
     for i in range(due.size - 1, -winners.size - 1, -1):
         if i >= 0:
@@ -82,13 +83,22 @@ def advance(
         c = carriers[np.uint64(at)]
         last_day = c.infected_on + c.incubation + c.illness
         while c.next_event <= today.day and c.next_event < last_day:
+            _note(c, onsets[np.uint64(fallen_ill)])  # writing first avoids a branch
+            fallen_ill += c.next_event == c.infected_on + c.incubation
             absent = _stay_home(c, last_day, people, rules, today, absences, absent)
         if last_day <= today.day:
+            _note(c, recoveries[np.uint64(recovered)])
+            recovered += 1
             carrying[c.virus] -= 1
             count -= 1
             carriers[np.uint64(at)] = carriers[np.uint64(count)]
     _keep_home(absences[:absent], people)
-    return count, winners.size, absent, wanted
+    return count, (winners.size, fallen_ill, recovered, absent), wanted
+
+
+@helper
+def _note(c: np.record, transition: np.record) -> None:
+    transition.person, transition.virus, transition.age = c.person, c.virus, c.age
 
 
 @helper
@@ -96,7 +106,7 @@ def _begin(
     c: np.record,
     exposure: np.record,
     infection: np.record,
-    people: People,
+    people: PeopleState,
     links: np.ndarray,
     rules: Rules,
     today: Today,
@@ -138,7 +148,8 @@ def _begin(
     c.lowest_ig_at_home, c.lowest_ig_in_group = own.lowest_ig_at_home, own.lowest_ig_in_group
 
     infection.person, infection.source, infection.profile = person, exposure.source, record.profile
-    infection.interval, infection.virus, infection.place = exposure.interval, virus, exposure.place
+    infection.interval, infection.virus, infection.setting = exposure.interval, virus, exposure.setting
+    infection.incubation, infection.illness = incubation, illness
     infection.age, infection.symptomatic = record.age, symptomatic
     if course.status == UNSEEN:
         course.status = WANTED
@@ -148,7 +159,13 @@ def _begin(
 
 @helper
 def _stay_home(
-    c: np.record, last_day: int, people: People, rules: Rules, today: Today, absences: np.ndarray, absent: int
+    c: np.record,
+    last_day: int,
+    people: PeopleState,
+    rules: Rules,
+    today: Today,
+    absences: np.ndarray,
+    absent: int,
 ) -> int:
     """On the eve of a day of illness: does the carrier go home, and the carer too?"""
     days_ill = c.next_event - c.infected_on - c.incubation
@@ -160,7 +177,7 @@ def _stay_home(
         if first_uniform(subkey(~today.course_key, c.person + (days_ill << 32))) < chance:
             c.isolated, c.degree = True, 0
             absent = _add_absence(c.person, c, last_day, absences, absent)
-    if c.needs_carer and days_ill >= 1 and (c.isolated or c.setting == today.open.size - 1):
+    if c.needs_carer and days_ill >= 1 and (c.isolated or c.setting == today.home):
         c.needs_carer = False
         absent = _add_absence(c.person - c.position, c, last_day, absences, absent)
     undecided = (not c.isolated) & (days_ill + 1 < rules.isolation.shape[1])
@@ -177,7 +194,7 @@ def _add_absence(person: int, c: np.record, last_day: int, absences: np.ndarray,
 
 
 @helper
-def _keep_home(absences: np.ndarray, people: People) -> None:
+def _keep_home(absences: np.ndarray, people: PeopleState) -> None:
     for i in range(absences.size):
         prefetch(people.records, absences[np.uint64(min(i + AHEAD, absences.size - 1))].person)
         absence = absences[np.uint64(i)]

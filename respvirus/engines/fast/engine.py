@@ -1,22 +1,27 @@
 """Runs the kernels, day by day, on several threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from respvirus.city import City
 from respvirus.compute.jit import Threads
 from respvirus.compute.keys import name_key
-from respvirus.config.ages import age_range, index_by_age
-from respvirus.engines.fast import courses, start, transmission
-from respvirus.engines.fast.state import CARRIER, EXPOSURE, allocate_people
+from respvirus.compute.records import from_columns, to_columns
+from respvirus.config.ages import age_range
+from respvirus.engines.fast import transmission
+from respvirus.engines.fast.courses import advance
+from respvirus.engines.fast.records import CARRIER, EXPOSURE
 from respvirus.engines.fast.tables import WANTED, tabulate, tabulate_hours, tabulate_wanted_curves
 from respvirus.engines.fast.transmission import Today
-from respvirus.population import Population
-from respvirus.state.events import ABSENCE, INFECTION, Day, Events
-from respvirus.state.levers import INFECTIOUSNESS, SUSCEPTIBILITY, Levers
-from respvirus.viruses import Virus
+from respvirus.state.conditions import Day
+from respvirus.state.events import RECORD_TYPES, Events
+from respvirus.state.levers import INFECTIOUSNESS, SUSCEPTIBILITY
+from respvirus.state.people import COURSE
+
+if TYPE_CHECKING:
+    from respvirus.model import CityModel
 
 
 class Exposures:
@@ -48,65 +53,63 @@ class Block:
     def carriers(self) -> np.ndarray:
         return self.room[: self.count]
 
+    def load(self, carriers: np.ndarray) -> None:
+        """Take its own from among these."""
+        own = carriers[(self.first <= carriers["person"]) & (carriers["person"] < self.last)]
+        self.room[: own.size], self.count = own, own.size
+        self.carrying[:] = np.bincount(own["virus"], minlength=self.carrying.size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.first, self.last, self.carrying.size), self.carriers  # not the unused room
+
+    __setstate__ = load
+
 
 class FastEngine:
-    def __init__(
-        self, city: City, population: Population, viruses: Sequence[Virus], seed: int, threads: int
-    ) -> None:
-        self.city, self.population, self.viruses, self.seed = city, population, viruses, seed
-        self.threads = Threads(threads)
-        self.people = allocate_people(len(population), len(viruses))
-        self.levers = Levers(
-            self.people.records["profile"], population.groups.size, [v.name for v in viruses]
-        )
-        starts = [population.household_of(len(population) * i // threads).start for i in range(threads)]
-        self.blocks = [Block(*ends, len(viruses)) for ends in pairwise([*starts, len(population)])]
+    """An `Engine` that works on the model's arrays in place."""
+
+    def __init__(self, model: "CityModel", threads: Threads) -> None:
+        self.city, self.population, self.threads = model.city, model.population, threads
+        self.viruses, self.people, self.levers = list(model.viruses.values()), model.state, model.levers
+        self.seed, self.daily_seed = model.seed, model.daily_seed
+        self._codes, size = self.city.setting_codes, len(self.population)
+        starts = [self.population.household_of(size * i // threads.count).start for i in range(threads.count)]
+        self.blocks = [Block(*ends, len(self.viruses)) for ends in pairwise([*starts, size])]
         self._imported = Exposures()
-        self.reseed(seed)
-        ages = map(age_range, city.parameter_age_groups)
-        self._group_ages = population.age_starts[[[years.start, years.stop] for years in ages]]
-        self._skipping = np.array([*(setting.skipping for setting in city.settings.values()), 0.0])
+        self._import_keys = np.array([name_key(self.daily_seed, "importation", v.name) for v in self.viruses])
+        ages = map(age_range, self.city.parameter_age_groups)
+        self._group_ages = self.population.age_starts[[[years.start, years.stop] for years in ages]]
+        self._skipping = np.array([*(setting.skipping for setting in self.city.settings.values()), 0.0])
         self._duration: float | None = None
-        self.retabulate()
+        self.update_rules()
 
-    def reseed(self, seed: int) -> None:
-        """For the days to come. The lengths of immunities, which are recomputed, still follow `self.seed`."""
-        self._daily_seed = seed
-        self._import_keys = np.array([name_key(seed, "importation", virus.name) for virus in self.viruses])
+    def start(self, prevalence: np.ndarray) -> list[Events]:
+        nothing = np.zeros((len(self.viruses), self._skipping.size))
+        return self.step(Day(-1, nothing[0] > 0, nothing, prevalence, 0.0, np.zeros((0, 2), np.int64)))
 
-    def start(self, infected: np.ndarray) -> list[Events]:
-        """Begin from last season's chances of infection, by virus, age group and week."""
-        names, p = [virus.name for virus in self.viruses], self.population
-        recoveries = start.tabulate_recoveries(
-            infected, index_by_age(self.city.parameter_age_groups), names, self.seed
-        )
+    def write_people(self) -> None:
+        pass
 
-        def settle(block: Block) -> None:
-            traits, scratch = (
-                (p.age, p.ig, p.setting, p.teacher, p.group),
-                (np.empty(512), np.empty(513, np.uint32)),
-            )
-            start.settle(block.first, block.last, *traits, recoveries, self.people, *scratch)
-
-        self.threads.map(settle, self.blocks)
-        nothing = np.zeros((len(names), self._skipping.size))
-        eve = Day(
-            -1, nothing[0] > 0, nothing, infected[:, :, 50:].sum(axis=2), 0.0, np.zeros((0, 2), np.int64)
-        )
-        return self.step(eve)
-
-    def restore(self, records: np.ndarray, immune_from: np.ndarray, carriers: np.ndarray) -> None:
-        """Begin instead from another engine's `people` and `carriers()`, whatever its number of threads."""
-        self.people.records[:], self.people.immune_from[:] = records, immune_from
+    def read_people(self, courses: np.ndarray, day: int) -> None:
+        person = courses["person"]
+        known = to_columns(self.population.links[person]) | to_columns(self.people.records[person])
+        carriers = from_columns(known | to_columns(courses), CARRIER)
+        carriers["degree"][courses["isolated"] > 0] = 0
+        carriers["next_event"] = self._next_events(courses, day)
         for block in self.blocks:
-            own = carriers[(block.first <= carriers["person"]) & (carriers["person"] < block.last)]
-            block.room[: own.size], block.count = own, own.size
-            block.carrying[:] = np.bincount(own["virus"], minlength=len(self.viruses))
-        self.retabulate()
+            block.load(carriers)
+        self.update_rules()
 
-    def retabulate(self) -> None:
-        """Follow a change in a virus."""
-        self.rules = tabulate(self.viruses, self.city, self.seed, self.carriers())
+    def _next_events(self, courses: np.ndarray, day: int) -> np.ndarray:
+        """The next day on which each course needs a decision or ends, as the kernel would have left it."""
+        eve_of_illness = courses["infected_on"] + courses["incubation"]
+        last_day, days_ill = eve_of_illness + courses["illness"], day - eve_of_illness
+        undecided = (courses["isolated"] == 0) & (days_ill < self.rules.isolation.shape[1])
+        undecided |= (days_ill <= 0) | ((courses["needs_carer"] > 0) & (days_ill == 1))
+        return np.where(undecided & (courses["symptomatic"] > 0), np.maximum(eve_of_illness, day), last_day)
+
+    def update_rules(self) -> None:
+        self.rules = tabulate(self.viruses, self.city, self.seed, self.courses())
         for block in self.blocks:
             c = block.carriers
             course = c["virus"], c["symptomatic"], c["incubation"], c["illness"]
@@ -152,9 +155,8 @@ class FastEngine:
         exposures = [part for parts in self.threads.map(find, self.blocks) for part in parts]
         if day.introduced.size:
             exposures.append(self._introductions(day.introduced))
-        joined = np.concatenate([part.view(np.uint8) for part in exposures]).view(
-            EXPOSURE
-        )  # bytes copy faster
+        # Bytes are copied faster than records.
+        joined = np.concatenate([part.view(np.uint8) for part in exposures]).view(EXPOSURE)
         outcomes = self.threads.map(lambda block: self._advance(block, joined, today), self.blocks)
         if any(wanted for _, wanted in outcomes):
             tabulate_wanted_curves(self.viruses, rules)
@@ -163,15 +165,17 @@ class FastEngine:
     def _today(self, day: Day) -> Today:
         if day.duration != self._duration:
             self._duration, self._hours = day.duration, tabulate_hours(self.city, day.duration)
-        home, mean, factors = len(self.city.settings), self._hours.mean, self.levers.factors
+        home, mean, factors = self._codes.home, self._hours.mean, self.levers.factors
         duration = np.append(
             mean[home + 1 :].reshape(2, home).max(axis=0) * day.open[:-1], mean[: home + 1].max()
         )
         modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
         most, closed_until = np.outer(modifiers, duration), self.levers.closed_until
-        keys = (name_key(self._daily_seed, use, day.number) for use in ("contact", "attendance", "course"))
+        keys = (name_key(self.daily_seed, use, day.number) for use in ("contact", "attendance", "course"))
         return Today(
             day.number,
+            home,
+            self._codes.importation,
             day.open,
             self._skipping,
             day.force,
@@ -185,14 +189,15 @@ class FastEngine:
     def _introductions(self, introduced: np.ndarray) -> np.ndarray:
         exposures = np.zeros(len(introduced), EXPOSURE)
         exposures["person"], exposures["virus"] = introduced.T
-        exposures["rank"], exposures["source"], exposures["place"] = 2**64 - 1, -1, self._skipping.size
+        exposures["rank"], exposures["source"], exposures["setting"] = 2**64 - 1, -1, self._codes.importation
         return exposures
 
     def _advance(self, block: Block, exposures: np.ndarray, today: Today) -> tuple[Events, bool]:
         """One call of a kernel, since threads queue for the GIL after each."""
         most = exposures.size
-        infections, absences = np.empty(most, INFECTION), np.empty(2 * (most + block.dues), ABSENCE)
-        block.count, infected, absent, wanted = courses.advance(
+        changing = most + block.dues + 1
+        room = Events(*map(np.empty, (most, changing, changing, 2 * changing), RECORD_TYPES))
+        block.count, sizes, wanted = advance(
             block.room,
             block.count,
             block.due[: block.dues],
@@ -204,23 +209,15 @@ class FastEngine:
             self.rules,
             today,
             block.carrying,
-            infections,
-            absences,
+            room,
         )
-        return Events(infections[:infected], absences[:absent]), wanted
+        return Events(*(records[:size] for records, size in zip(room, sizes, strict=True))), wanted
 
-    def carriers(self) -> np.ndarray:
-        """Those who carry a virus on the next day, in no particular order."""
-        return np.concatenate([block.carriers for block in self.blocks])
+    def courses(self) -> np.ndarray:
+        return np.concatenate([from_columns(to_columns(block.carriers), COURSE) for block in self.blocks])
 
-    def carrying(self) -> np.ndarray:
-        """Their number, by virus."""
+    def count_infected(self) -> np.ndarray:
         return sum((block.carrying for block in self.blocks), np.zeros(len(self.viruses), np.int64))
 
     def is_free(self, people: np.ndarray, day: int) -> np.ndarray:
         return self.people.records["free_on"][people] <= day
-
-    def immunity_quantiles(self) -> np.ndarray:
-        quantiles = np.empty(self.people.immune_from.shape)
-        start.immunity_quantiles(self.people, self.rules, quantiles)
-        return quantiles

@@ -9,10 +9,11 @@ from respvirus.city import City
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.compute.keys import name_key
 from respvirus.config.ages import AGES, at_age
-from respvirus.config.definitions import blaming
+from respvirus.config.definitions import blaming, checked
+from respvirus.state.immunity import immunity_key
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import protectors_of
-from respvirus.viruses.checks import TAIL, checked
+from respvirus.viruses.checks import TAIL
 from respvirus.viruses.periods import Periods, PeriodTabulator
 
 WANING_STEPS = 2048
@@ -39,7 +40,7 @@ AT_AGE = np.dtype(
     ]
 )
 PROTECTOR = np.dtype([("virus", np.int64), ("strength", np.float64)])
-COURSE = np.dtype([("curve", np.int32), ("status", np.int32)])
+CURVE = np.dtype([("curve", np.int32), ("status", np.int32)])
 
 
 class Rules(NamedTuple):
@@ -72,7 +73,7 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         immunity = periods.add(virus.immunity_period(), rounded=False)
         of_virus[v] = (
             name_key(seed, "course", virus.name),
-            name_key(seed, "immunity", virus.name),
+            immunity_key(seed, virus),
             periods.add(virus.resistance_period(), rounded=False),
             immunity,
             periods.longest(np.array(immunity)),
@@ -113,7 +114,7 @@ def _lay_out_courses(incubations: np.ndarray, illnesses: np.ndarray) -> tuple[np
     lengths = np.repeat((incubation + illness) * possible, 2, axis=1)
     if lengths.sum() >= 2**31 - 2**16:
         raise ValueError("the periods of incubation and illness vary too widely. Give them a `high` end.")
-    courses = np.zeros(lengths.shape, COURSE)
+    courses = np.zeros(lengths.shape, CURVE)
     courses["curve"] = np.cumsum(lengths).reshape(lengths.shape) - lengths - 1  # a course starts on its day 1
     return courses, np.zeros(lengths.sum(), np.float32)  # pages that are never written take no memory
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from respvirus.compute.jit import helper, kernel, log, prefetch, zero
 from respvirus.compute.keys import Key, first_uniform, second_uniform, subkey
-from respvirus.engines.fast.state import NEVER, People
 from respvirus.engines.fast.tables import HOURS_STEPS, WANING_STEPS, Hours, Rules
+from respvirus.state.immunity import immunity_quantile
 from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, SUSCEPTIBILITY
+from respvirus.state.people import NEVER, PeopleState
 from respvirus.viruses.periods import FOR_LIFE, draw_days
 
 BATCH = 256
@@ -44,11 +45,13 @@ CANDIDATE = np.dtype(
 
 class Today(NamedTuple):
     day: int
+    home: int  # these two are codes of settings
+    importation: int
     open: np.ndarray
     skipping: np.ndarray  # by setting
-    force: np.ndarray  # by virus and place
-    most: np.ndarray  # by virus and place: the highest product of duration and modifiers; 0 where closed
-    bounds: np.ndarray  # for a unit of shedding, by virus, place and the contacts' lowest ig
+    force: np.ndarray  # by virus and setting
+    most: np.ndarray  # by virus and setting: the highest product of duration and modifiers; 0 where closed
+    bounds: np.ndarray  # for a unit of shedding, by virus, setting and the contacts' lowest ig
     closed_until: np.ndarray  # by group; empty if none is closed, which saves a read from memory
     factors: np.ndarray
     contact_key: Key
@@ -84,7 +87,7 @@ def new_scratch() -> Scratch:
 @kernel
 def find_exposures(
     carriers: np.ndarray,
-    people: People,
+    people: PeopleState,
     contacts: np.ndarray,
     rules: Rules,
     hours: Hours,
@@ -119,7 +122,7 @@ def _sweep(
     batch: np.ndarray, start: int, rules: Rules, today: Today, scratch: Scratch, at_home: int, in_group: int
 ) -> tuple[int, int]:
     """Most carriers have no candidate today, so two quick passes find those who may."""
-    home, keys, draws, chosen = np.uint64(today.open.size - 1), scratch.keys, scratch.draws, zero()
+    home, keys, draws, chosen = np.uint64(today.home), scratch.keys, scratch.draws, zero()
     for i in range(np.uint64(batch.size)):
         keys[i] = subkey(today.contact_key, batch[i].person)
         draws[AT_HOME, i], draws[IN_GROUP, i] = first_uniform(keys[i]), second_uniform(keys[i])
@@ -178,7 +181,7 @@ def _queue(
 
 @helper
 def _next_candidates(
-    where: int, trials: int, carriers: np.ndarray, people: People, contacts: np.ndarray, scratch: Scratch
+    where: int, trials: int, carriers: np.ndarray, people: PeopleState, contacts: np.ndarray, scratch: Scratch
 ) -> tuple[int, int]:
     """Skip to each trial's next candidate. Returns the numbers of trials left and of candidates."""
     bounds, uniforms, skips = scratch.bounds[where], scratch.uniforms[where], scratch.skips
@@ -221,7 +224,13 @@ def _next_candidates(
 
 @helper
 def _screen(
-    where: int, count: int, carriers: np.ndarray, people: People, rules: Rules, today: Today, scratch: Scratch
+    where: int,
+    count: int,
+    carriers: np.ndarray,
+    people: PeopleState,
+    rules: Rules,
+    today: Today,
+    scratch: Scratch,
 ) -> int:
     """Drop the candidates whom their own record rules out: first the busy, then the immune."""
     free = kept = zero()
@@ -247,8 +256,8 @@ def _screen(
 
 @helper
 def _is_possible(where: int, candidate: np.record, c: np.record, today: Today) -> bool:
-    place = np.uint64(c.setting if where == IN_GROUP else today.open.size - 1)
-    return candidate.draw < candidate.force * today.most[c.virus, place]
+    setting = np.uint64(c.setting if where == IN_GROUP else today.home)
+    return candidate.draw < candidate.force * today.most[c.virus, setting]
 
 
 @helper
@@ -256,21 +265,21 @@ def _decide(
     where: int,
     count: int,
     carriers: np.ndarray,
-    people: People,
+    people: PeopleState,
     hours: Hours,
     today: Today,
     scratch: Scratch,
     exposures: np.ndarray,
     found: int,
 ) -> int:
-    home = today.open.size - 1
+    home = today.home
     for i in range(np.uint64(count)):
         candidate = scratch.candidates[i]
         c, person = carriers[candidate.carrier], candidate.target
         source, target = people.records[np.uint32(c.person)], people.records[person]
         source_goes, target_goes = _goes_to(source, c.person, today), _goes_to(target, person, today)
         if where == AT_HOME:
-            place, kind = home, min(source_goes, target_goes)
+            setting, kind = home, min(source_goes, target_goes)
         elif (
             max(source_goes, target_goes) == home
             or _skips(source, c.person, today)
@@ -278,13 +287,13 @@ def _decide(
         ):
             continue
         else:
-            place = c.setting
-            kind = home + 1 + place + home * (source.group != target.group)
+            setting = c.setting
+            kind = home + 1 + setting + home * (source.group != target.group)
         force = candidate.force * today.factors[np.uint32(source.profile), c.virus, INFECTIOUSNESS]
         at = np.uint64(min(found, exposures.size - 1))
         exposure = exposures[at]
         exposure.rank, exposure.person, exposure.source = subkey(candidate.key, 1), person, c.person
-        exposure.interval, exposure.virus, exposure.place = today.day - c.infected_on, c.virus, place
+        exposure.interval, exposure.virus, exposure.setting = today.day - c.infected_on, c.virus, setting
         found += candidate.draw < _chance(force, np.uint64(kind), hours)
     return found
 
@@ -298,7 +307,7 @@ def _goes_to(record: np.record, person: int, today: Today) -> int:
     attendance = today.factors[np.uint32(record.profile), 0, ATTENDANCE]
     if attendance < 1:
         goes &= first_uniform(subkey(today.attendance_key, person)) < attendance
-    return record.setting if goes else today.open.size - 1
+    return record.setting if goes else today.home
 
 
 @helper
@@ -316,19 +325,13 @@ def _chance(force: float, kind: int, hours: Hours) -> float:
 
 
 @helper
-def _interpolate(table: np.ndarray, place: float) -> float:
-    below = np.uint32(place)
-    return table[below] + (place - below) * (table[np.uint32(below + 1)] - table[below])
+def _interpolate(table: np.ndarray, index: float) -> float:
+    below = np.uint32(index)
+    return table[below] + (index - below) * (table[np.uint32(below + 1)] - table[below])
 
 
 @helper
-def immunity_quantile(rules: Rules, person: int, virus: int, immune_from: int) -> float:
-    """Where in its distribution an immunity's length lies. Recomputing it is cheaper than storing it."""
-    return first_uniform(subkey(rules.viruses[virus].immunity_key, person + (np.int64(immune_from) << 32)))
-
-
-@helper
-def vulnerability(people: People, person: int, virus: int, rules: Rules, today: Today) -> float:
+def vulnerability(people: PeopleState, person: int, virus: int, rules: Rules, today: Today) -> float:
     """The factors that hold against any source: immunity, cross-protection and modifiers."""
     factor = today.factors[np.uint32(people.records[person].profile), virus, SUSCEPTIBILITY]
     for p in range(np.uint32(rules.viruses[virus].protectors)):
@@ -337,7 +340,7 @@ def vulnerability(people: People, person: int, virus: int, rules: Rules, today: 
         immune_from = people.immune_from[person, earlier]
         elapsed = today.day - immune_from
         if immune_from != NEVER and elapsed < rules.viruses[earlier].longest_immunity:
-            quantile = immunity_quantile(rules, person, earlier, immune_from)
+            quantile = immunity_quantile(rules.viruses[earlier].immunity_key, person, immune_from)
             length = draw_days(rules.periods, np.uint32(rules.viruses[earlier].immunity), quantile)
             share = min(elapsed / max(length - 1, 1), 1.0) * (length < FOR_LIFE)
             waned = _interpolate(rules.waning[earlier], share * WANING_STEPS)
@@ -351,12 +354,12 @@ def find_imported(
     keys: np.ndarray,
     by_age: np.ndarray,
     group_ages: np.ndarray,
-    people: People,
+    people: PeopleState,
     rules: Rules,
     today: Today,
     exposures: np.ndarray,
 ) -> int:
-    """Exposures to an unknown source, with `chances` by virus and age group; counted as above.
+    """Exposures by importation, with `chances` by virus and age group; counted as above.
 
     Before the first day they are last season's carriers, to whom immunity does not apply.
     """
@@ -369,15 +372,15 @@ def find_imported(
             chance = chances[virus, group]
             bound = min(chance * most, 1.0)
             stream = subkey(subkey(keys[virus], today.day), group)
-            first, place = found, group_ages[group, 0] - 1.0
+            first, index = found, group_ages[group, 0] - 1.0
             while bound > 0:
-                key = subkey(stream, place + 1)
-                place += 1 + np.floor(np.log1p(-first_uniform(key)) / np.log1p(-bound))
-                if place >= group_ages[group, 1]:
+                key = subkey(stream, index + 1)
+                index += 1 + np.floor(np.log1p(-first_uniform(key)) / np.log1p(-bound))
+                if index >= group_ages[group, 1]:
                     break
                 exposure = exposures[min(found, exposures.size - 1)]
-                exposure.rank, exposure.person = key, place
-                prefetch(by_age, int(place))
+                exposure.rank, exposure.person = key, index
+                prefetch(by_age, int(index))
                 found += 1
             if found >= exposures.size:
                 return found + 1
@@ -391,6 +394,6 @@ def find_imported(
                     factor = vulnerability(people, person, virus, rules, today) if today.day >= 0 else 1.0
                     exposure = exposures[found]
                     exposure.rank, exposure.person, exposure.source = subkey(key, 1), person, -1
-                    exposure.interval, exposure.virus, exposure.place = 0, virus, today.open.size
+                    exposure.interval, exposure.virus, exposure.setting = 0, virus, today.importation
                     found += second_uniform(key) * bound < chance * factor
     return found

@@ -1,23 +1,6 @@
-"""All that changes during a fast run, as arrays. It holds dates, not counters."""
-
-from typing import NamedTuple
+"""The records that only the fast engine keeps."""
 
 import numpy as np
-
-NEVER = -32_768
-
-PERSON = np.dtype(
-    [
-        ("free_on", np.int16),  # the first day as neither carrier nor resistant
-        ("home_until", np.int16),  # the last day of isolation or of carer's leave
-        ("group", np.int32),
-        ("profile", np.int32),  # see Levers
-        ("age", np.uint8),
-        ("ig", np.uint8),
-        ("setting", np.uint8),
-        ("teacher", np.uint8),
-    ]
-)
 
 # Enough of the person is repeated here for the daily sweep to read nothing else.
 CARRIER = np.dtype(
@@ -51,24 +34,7 @@ EXPOSURE = np.dtype(
         ("source", np.int32),
         ("interval", np.int16),
         ("virus", np.uint8),
-        ("place", np.uint8),
+        ("setting", np.uint8),
     ],
     align=True,
 )
-
-
-class People(NamedTuple):
-    """Two views of one buffer, so that one read from memory brings both."""
-
-    records: np.ndarray
-    immune_from: np.ndarray  # by person and virus; written at infection, so ahead of time for a carrier
-
-
-def allocate_people(count: int, viruses: int) -> People:
-    width = -(-(PERSON.itemsize + 2 * viruses) // 32) * 32
-    buffer = np.empty(count * width + 64, np.uint8)
-    start = -buffer.ctypes.data % 64
-    return People(
-        np.ndarray(count, PERSON, buffer, start, (width,)),
-        np.ndarray((count, viruses), np.int16, buffer, start + PERSON.itemsize, (width, 2)),
-    )

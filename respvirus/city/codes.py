@@ -1,0 +1,15 @@
+"""The numbers by which arrays refer to settings."""
+
+from collections.abc import Iterable
+
+HOME = "home"
+IMPORTATION = "unknown"  # as results name the setting of an infection from outside the city
+
+
+class SettingCodes:
+    """Where infections happen: the city's settings in their order, and then those that every city has."""
+
+    def __init__(self, settings: Iterable[str]) -> None:
+        self.names = (*settings, HOME, IMPORTATION)
+        self.home = self.names.index(HOME)  # also the setting of people who attend none
+        self.importation = self.names.index(IMPORTATION)

@@ -1,0 +1,74 @@
+"""What one run leaves behind: counts of agents, in plain arrays whose axes have names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+MEASURES = ("infections", "cases")
+INFECTIONS, CASES = range(2)
+AXES = ("day", "district", "virus", "stratum")  # of one measure's counts
+EARLY_SHARE = 0.003
+
+
+def summed(counts: np.ndarray, measure: str, by: Sequence[str]) -> np.ndarray:
+    """One measure of a run's counts, along the axes that `by` names and in that order."""
+    kept = [AXES.index(name) for name in by]
+    return np.einsum(counts[:, MEASURES.index(measure)], range(len(AXES)), kept, dtype=np.int64)
+
+
+def in_weeks(daily: np.ndarray) -> np.ndarray:
+    """Sums over whole weeks, along the first axis."""
+    weeks = len(daily) // 7
+    return daily[: 7 * weeks].reshape(weeks, 7, *daily.shape[1:]).sum(1)
+
+
+@dataclass(frozen=True)
+class Replicate:
+    number: int
+    agents: int
+    people_by_stratum: np.ndarray  # by district and stratum
+    counts: np.ndarray  # by day, measure, district, virus and stratum
+    by_place: np.ndarray  # infections, by day, virus and setting
+    secondary: np.ndarray  # infections caused by those infected each day, by virus
+    intervals: np.ndarray  # the sum of their generation times
+    unfinished: np.ndarray  # whether any of those infected that day is still infected, by virus
+    degrees: np.ndarray
+    lost: np.ndarray  # days, by day, setting, role and cause
+    severe: np.ndarray  # by day of infection, outcome, virus and the outcomes' age band
+    spent: np.ndarray  # by day and item
+    items: np.ndarray  # the names of what interventions spent, such as doses
+    isolation_changed: bool  # then its cases are not those of other runs
+
+    def count(self, measure: str, by: Sequence[str] = ()) -> np.ndarray:
+        """Agents, by any of day, district, virus and stratum."""
+        return summed(self.counts, measure, by)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        values = {field.name: arrays[field.name] for field in fields(cls)}
+        return cls(**{name: value if value.ndim else value.item() for name, value in values.items()})  # type: ignore[arg-type]
+
+    def early_counts(self, virus: int) -> tuple[int, int] | None:
+        """Secondary infections, and the infections that caused them, in a virus's early phase.
+
+        It begins one generation time after the virus's arrival, when those infected are typical. It ends
+        after four generations, or four weeks if that is longer, or once EARLY_SHARE of people have been
+        infected. None until it is over.
+        """
+        infections = self.count("infections", ["virus", "day"])[virus]
+        if not infections.any():
+            return None
+        first, days = int(np.argmax(infections > 0)), np.arange(infections.size)
+        few = (days >= first) & (np.cumsum(infections) - infections <= EARLY_SHARE * self.agents)
+        start = few & (days < first + 14)
+        generation = self.intervals[start, virus].sum() / max(self.secondary[start, virus].sum(), 1)
+        early = few & (days < first + max(28, 4 * generation))
+        if early[-1] or self.unfinished[early, virus].any():
+            return None
+        early &= days >= first + generation
+        return int(self.secondary[early, virus].sum()), int(infections[early].sum())
