@@ -14,7 +14,7 @@ from respvirus.config.definitions import blaming, spelled
 from respvirus.io import InputError
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
-from respvirus.io.reporters import reporter
+from respvirus.io.reporters import Reported, reporter
 from respvirus.parameters.draws import central_interval
 from respvirus.recording.absences import CARE, CAUSES, ROLES
 from respvirus.recording.export import write_in_parts
@@ -29,7 +29,9 @@ TAKEN_NAMES = ("scenario", "parameter_set", "replicate", *DAYS_LOST)
 
 
 @dataclass(frozen=True, repr=False)
-class Results:
+class Results(Reported):
+    report_kind = "run"
+
     scenario: Scenario
     replicates: Sequence[Replicate]
     seconds: Mapping[str, float]

@@ -32,7 +32,7 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, capsys, tmp_path
         study(tmp_path, 1)
     assert main(["serve", "--port", "0"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert all(words in line for words in ('pip install "altair', '"solara-assets', "--extra serve"))
+    assert all(words in line for words in ('pip install "ipyvue', '"solara-assets', "--extra serve"))
 
 
 def test_a_users_own_xgboost_is_left_alone(monkeypatch):

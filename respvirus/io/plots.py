@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -156,3 +157,11 @@ def _fit_ticks(panel: Axes) -> None:
         room = max(5, int(panel.get_position().width * WIDTH / 0.45))
         locator.minticks = 2
         locator.maxticks = {unit: min(most, room) for unit, most in locator.maxticks.items()}
+
+
+def inline_svg(figure: Figure, prefix: str) -> str:
+    """The figure as an element of a page, where its ids begin with `prefix`."""
+    svg = to_svg(figure)
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1)
+    reference = re.compile(r' id="|href="#|url\(#')
+    return re.sub(r"<[^>]+>", lambda tag: reference.sub(rf"\g<0>{prefix}", tag[0]), svg)

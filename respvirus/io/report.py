@@ -1,91 +1,174 @@
-"""The frame of report.html: one page with no script and no network, where users' text stays text."""
+"""The frame of every report.html: one file that needs no network, where users' text stays text.
 
-import datetime
+To report on a kind of result, write a module with two functions:
+
+    def build_report(forecast) -> Report:
+        report = Report("Forecast for Berlin", "made on 5 Jan 2026")
+        report.answer("Cases will most likely peak in the week of 2 Feb 2026.")  # the answer comes first,
+        report.warning("The model misses the last three weeks.")  # with any warning beside it
+        report.headline({"Cases to come": 120_000})
+        report.terms({"Case": "someone who stays at home with symptoms"})
+        report.section("Week by week")
+        chart = charts.curves(table, "Week beginning", "Cases", bands=[("Low", "High")], title="Weekly cases")
+        report.figure(chart, "The band holds 95% of the runs.", name="weekly")
+        report.table(overview(forecast))
+        return report
+
+    def overview(forecast) -> pd.DataFrame:  # the few rows that a notebook shows
+
+Register the module in pyproject.toml's `respvirus.reports` entry points, and derive the result's class from
+`respvirus.io.reporters.Reported`. `respvirus.io.charts` has the usual charts, and `respvirus.reports.words`
+the shared definitions and the viruses' full names.
+"""
+
+import base64
+import datetime as dt
+import hashlib
+import json
 import math
 import numbers
 import re
 from collections.abc import Mapping
-from html import escape
+from functools import cache
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jinja2
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
-from respvirus.io.plots import to_svg
+if TYPE_CHECKING:
+    from respvirus.io.charts import Chart
 
-_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<title>{title}</title>
-<style>
-{css}</style>
-</head>
-<body>
-<main>
-<header><h1>{title}</h1><p>{subtitle}</p><nav>{contents}</nav></header>
-{body}
-</main>
-</body>
-</html>
-"""  # noqa: E501
-
-
-_GROUPED = re.compile(r"\d{1,3}(,\d{3})*(\.\d+)?")  # a number that is already text
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_NUMERIC_TEXT = re.compile(r"[-+]?\d[\d,.;\n]*%?(\s\(.*\))?")  # such as "1,200 (900 to 1,500)"
 
 
 class Report:
-    """A page built from top to bottom. Every string given to it is plain text, never markup."""
+    """A page built from top to bottom. Every string given to it is plain text, never markup.
+
+    `charts` holds the chart of each figure by its name, in the page's order.
+    """
 
     def __init__(self, title: str, subtitle: str = "") -> None:
+        self.charts: dict[str, Chart] = {}
         self._title, self._subtitle = title, subtitle
-        self._parts: list[str] = []
-        self._links: list[str] = []
-        self._figures = 0
+        self._blocks: list[dict[str, Any]] = []
+
+    def answer(self, sentences: str) -> None:
+        """What the reader came for, in words and numbers. It goes first."""
+        self._add("answer", text=sentences)
+
+    def warning(self, sentences: str) -> None:
+        """A reason to distrust the answer. It goes right after that."""
+        self._add("warning", text=sentences)
 
     def headline(self, figures: Mapping[str, Any]) -> None:
-        """A row of cards with the key figures."""
-        cards = (
-            f"<div><dt>{escape(label)}</dt><dd>{_shown(value)}</dd></div>" for label, value in figures.items()
-        )
-        self._parts.append(f'<dl class="headline">{"".join(cards)}</dl>')
+        """A row of cards, each with a label and a number, date or short text."""
+        self._add("headline", entries=[(label, shown(value)) for label, value in figures.items()])
+
+    def terms(self, meanings: Mapping[str, str]) -> None:
+        """Definitions, to stand where the terms first appear."""
+        self._add("terms", entries=list(meanings.items()))
 
     def section(self, title: str) -> None:
-        anchor = f"section-{len(self._links) + 1}"
-        self._links.append(f'<a href="#{anchor}">{escape(title)}</a>')
-        self._parts.append(f'<h2 id="{anchor}">{escape(title)}</h2>')
+        """A heading. Three or more get a list of contents."""
+        self._add("section", text=title)
 
     def text(self, paragraph: str) -> None:
-        self._parts.append(f"<p>{escape(paragraph)}</p>")
+        """A paragraph."""
+        self._add("text", text=paragraph)
 
     def table(self, frame: pd.DataFrame, caption: str = "") -> None:
         """A table. Its index is shown if it has a name or holds anything but integers."""
-        self._parts.append(_table(frame, caption))
+        self._add("table", columns=_columns(frame), caption=caption)
 
     def details(self, summary: str, frame: pd.DataFrame) -> None:
-        """A table that stays folded until the reader opens it."""
-        self._parts.append(f"<details><summary>{escape(summary)}</summary>{_table(frame, '')}</details>")
+        """A table that stays folded under `summary` until the reader opens it, or prints."""
+        self._add("details", columns=_columns(frame), summary=summary)
 
-    def figure(self, figure: Figure, caption: str) -> None:
-        self._figures += 1
-        self._parts.append(
-            f"<figure>{_inline(to_svg(figure), prefix=f'figure-{self._figures}-')}"
-            f"<figcaption><b>Figure {self._figures}.</b> {escape(caption)}</figcaption></figure>"
-        )
+    def figure(self, chart: Any, caption: str = "", *, name: str = "") -> None:
+        """Any Altair chart that has a title and a DataFrame. The page sets its width.
+
+        The reader can save the chart, and that DataFrame as CSV. `name` names those files, and the chart
+        in `.plot(name)`; it is made from the title unless given.
+        """
+        if hasattr(chart, "savefig"):
+            from respvirus.io.plots import inline_svg
+
+            self._add("picture", svg=Markup(inline_svg(chart, f"f{len(self._blocks)}-")), caption=caption)
+            return
+        name = name or re.sub(r"\W+", "_", chart.title.lower()).strip("_")
+        if name in self.charts:
+            name = f"{name}_{len(self.charts) + 1}"
+        self.charts[name] = chart
+        self._add("figure", name=name, title=chart.title, caption=caption)
 
     def write(self, path: str | Path) -> None:
-        page = _PAGE.format(
-            title=escape(self._title),
-            subtitle=escape(self._subtitle),
-            css=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
-            contents="".join(self._links) if len(self._links) > 2 else "",
-            body="\n".join(self._parts),
+        """Write the page to this file."""
+        blocks = [
+            block | {"content": _content(self.charts[block["name"]])} if block["kind"] == "figure" else block
+            for block in self._blocks
+        ]
+        own = files(__package__).joinpath("templates/report.js").read_text(encoding="utf-8")
+        scripts = [_vega(), own] if self.charts else [own]
+        page = _TEMPLATES.get_template("report.html").render(
+            title=self._title,
+            subtitle=self._subtitle,
+            blocks=blocks,
+            scripts=map(Markup, scripts),
+            allowed_scripts=" ".join(map(_script_hash, scripts)),
         )
         Path(path).write_text(page, encoding="utf-8", errors="replace")
+
+    def _add(self, kind: str, **content: Any) -> None:
+        number = 1 + sum(block["kind"] == kind for block in self._blocks)
+        self._blocks.append({"kind": kind, "number": number, **content})
+
+
+def table_html(frame: pd.DataFrame, caption: str = "") -> str:
+    """A table alone, as reports show it."""
+    return str(_TEMPLATES.get_template("table.html").module.table(_columns(frame), caption))  # type: ignore[attr-defined]
+
+
+def shown(value: Any, decimals: int | None = None) -> str:
+    """A value for reading: 12,300 or 0.0123 or 5 Jan 2026, and nothing for a blank."""
+    if pd.isna(value) is True:
+        return ""
+    if _is_number(value):
+        if isinstance(value, numbers.Integral):
+            return f"{value:,}"
+        return f"{value:z,.{_decimals([value]) if decimals is None else decimals}f}"
+    if isinstance(value, dt.date):
+        return f"{value.day} {value:%b %Y}"
+    return str(value)
+
+
+class _Column(NamedTuple):
+    title: str
+    cells: list[str]
+    numeric: bool
+
+
+def _columns(frame: pd.DataFrame) -> list[_Column]:
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    columns = []
+    for name, column in frame.items():
+        values = column.tolist()
+        decimals = _decimals(values) if pd.api.types.is_float_dtype(column) else None
+        cells = [shown(value, decimals) for value in values]
+        numeric = any(cells) and all(_NUMERIC_TEXT.fullmatch(cell) for cell in cells if cell)
+        columns.append(
+            _Column(" ".join(map(str, name)) if isinstance(name, tuple) else str(name), cells, numeric)
+        )
+    return columns
 
 
 def _is_number(value: Any) -> bool:
@@ -101,41 +184,50 @@ def _decimals(values: list[Any]) -> int:
     return next(n for n in range(most + 1) if all(round(size, n) == round(size, most) for size in sizes))
 
 
-def _shown(value: Any, decimals: int | None = None) -> str:
-    if pd.isna(value) is True:
-        return ""
-    if _is_number(value):
-        if isinstance(value, numbers.Integral):
-            return f"{value:,}"
-        return f"{value:z,.{_decimals([value]) if decimals is None else decimals}f}"
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return escape(str(value))
+def _content(chart: "Chart") -> dict[str, Any]:
+    """What report.js draws from: the Vega-Lite specification, and its tables with the main one first."""
+    import altair as alt  # only here, so that a notebook's table need not wait for it
+
+    tables: dict[str, Any] = {}
+
+    def set_aside(data: Any) -> Any:
+        if not isinstance(data, pd.DataFrame):
+            return data
+        tables[name := f"table{len(tables)}"] = _rows(data)
+        return {"name": name}
+
+    alt.data_transformers.register("respvirus", set_aside)
+    # Checking against the schema would take longer than all the rest, and a user's theme is for notebooks.
+    with alt.data_transformers.enable("respvirus"), alt.theme.enable("none"):
+        spec = chart.to_dict(validate=False)
+    return {"title": spec.pop("title"), "spec": spec, "tables": tables}
 
 
-def _table(frame: pd.DataFrame, caption: str) -> str:
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-    heads, columns = [], []
-    for name, column in frame.items():
-        values = column.tolist()
-        numeric = column.count() and all(_is_number(v) or _GROUPED.fullmatch(str(v)) for v in column.dropna())
-        kind = ' class="number"' if numeric else ""
-        decimals = _decimals(values) if pd.api.types.is_float_dtype(column) else None
-        label = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
-        heads.append(f'<th scope="col"{kind}>{escape(label)}</th>')
-        columns.append([f"<td{kind}>{_shown(value, decimals)}</td>" for value in values])
-    rows = "\n".join(f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
-    title = f"<caption>{escape(caption)}</caption>" if caption else ""
-    return (
-        f'<div class="table"><table>{title}<thead><tr>{"".join(heads)}</tr></thead>'
-        f"<tbody>\n{rows}</tbody></table></div>"
+def _rows(frame: pd.DataFrame) -> dict[str, Any]:
+    """Numbers keep four decimals, as in the results' files, or six digits if they are below 1."""
+
+    def rounded(column: pd.Series) -> pd.Series:
+        small = column.map(lambda value: float(f"{value:.6g}"), na_action="ignore")
+        return column.round(4).where(column.abs() >= 1, small).where(np.isfinite(column))
+
+    floats = {name: rounded(column) for name, column in frame.select_dtypes("float").items()}
+    text = frame.assign(**floats).to_json(
+        orient="values", date_format="iso", date_unit="s", double_precision=15
     )
+    # pandas writes 15 decimals, whose last can be noise.
+    return {"columns": list(frame), "data": json.loads(text, parse_float=lambda n: float(f"{float(n):.15g}"))}
 
 
-def _inline(svg: str, prefix: str) -> str:
-    """An SVG file as an element of a page, where its ids begin with `prefix`."""
-    # Its style sheet would apply to the whole page.
-    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1)
-    reference = re.compile(r' id="|href="#|url\(#')
-    return re.sub(r"<[^>]+>", lambda tag: reference.sub(rf"\g<0>{prefix}", tag[0]), svg)
+@cache
+def _vega() -> str:
+    """The scripts that hatch_build.py bundled."""
+    if (script := distribution("respvirus").read_text("extra_metadata/vega.js")) is None:
+        raise FileNotFoundError(
+            "this installation lacks the scripts that draw reports. Run `uv sync --all-extras`."
+        )
+    return script
+
+
+def _script_hash(script: str) -> str:
+    """The page's security policy lets only scripts with these hashes run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -19,7 +19,7 @@ from respvirus.reports.comparison_summary import (
     readable,
     side_by_side,
 )
-from respvirus.reports.run import SEVERE_NOTE, add_inputs, span_of
+from respvirus.reports.run import SEVERE_NOTE, add_inputs, period
 from respvirus.studies.comparison.effects import Comparison
 
 MOST_DRAWN = 16  # variants in one figure, as the palette has colours
@@ -29,7 +29,7 @@ def build_report(comparison: Comparison) -> Report:
     baseline, measure = comparison.arms[0], main_measure(comparison)
     report = Report(
         f"Comparing scenarios in {baseline.scenario.city.name}",
-        f"{span_of(baseline)} · against “{comparison.baseline}”",
+        f"{period(baseline)} · against “{comparison.baseline}”",
     )
     averted = comparison.averted()
     drawn = any(comparison.drawn.values())

@@ -1,21 +1,16 @@
-"""report.html for one scenario."""
-
-import datetime as dt
-from typing import Any
+"""The report of one scenario's run."""
 
 import numpy as np
 import pandas as pd
 
-from respvirus.city.checks import origins
-from respvirus.config.definitions import in_words
-from respvirus.io import plots
-from respvirus.io.report import Report
-from respvirus.parameters import OF_VIRUSES
-from respvirus.parameters.draws import FEWEST, nested
+from respvirus.io import charts
+from respvirus.io.report import Report, shown
+from respvirus.parameters.draws import FEWEST
 from respvirus.processes.outcomes import SEVERE
-from respvirus.reports import figures
+from respvirus.reports import run_charts, words
+from respvirus.reports.inputs import add_inputs, span_of
+from respvirus.reports.peaks import Wave, waves
 from respvirus.results import COUNTS, Results
-from respvirus.scenario import Scenario
 
 SEVERE_NOTE = (
     "Admissions and deaths follow from the risks that the scenario gives, and are counted in the week of "
@@ -29,44 +24,42 @@ DRAWS_NOTE = (
 
 
 def build_report(results: Results) -> Report:
+    """The totals and peaks first, then curves by virus and age, transmission, districts, costs and inputs."""
     scenario, city = results.scenario, results.scenario.city
-    report = Report(f"Respiratory viruses in {city.name}", f"{span_of(results)} · scenario “{scenario.name}”")
-    totals, weekly = _mean(results.totals(), []).iloc[0], _mean(results.weekly(by=()), ["week_start"])
-    headline = {
-        "Infections": round(totals["infections"]),
-        "Infections per person": f"{totals['infections'] / city.people:.2f}",
-        "Cases": round(totals["cases"]),
-    }
-    if scenario.has_reporting_factors:
-        headline["Reported cases"] = round(totals["reported"])
-    if weekly["reported"].any():
-        headline["Peak week begins"] = day_name(weekly["reported"].idxmax())
-    report.headline(headline)
-    report.text(describe_sample(results))
-    if results.drawn:
-        report.text(describe_draws(results))
-    with plots.style():
-        if len(weekly):
-            _add_curves(report, results)
-        _add_viruses(report, results)
-        if len(results.labels["district"]) > 1:
-            _add_districts(report, results)
+    report = Report(f"Respiratory viruses in {city.name}", f"{period(results)} · scenario “{scenario.name}”")
+    _add_answer(report, results)
+    if results.days >= 7:
+        _add_curves(report, results)
+    _add_transmission(report, results)
+    if len(results.labels["district"]) > 1:
+        _add_districts(report, results)
     _add_burden(report, results)
     add_inputs(report, scenario)
     return report
 
 
-def span_of(results: Results) -> str:
-    scenario, saved = results.scenario, results.from_saved
-    span = f"{day_name(scenario.city.start)} to {day_name(scenario.date(results.days - 1))}"
-    return f"{span}, as saved until {day_name(scenario.date(saved['day']))}" if saved else span
+def overview(results: Results) -> pd.DataFrame:
+    """Each virus's totals, and the date and size of each of its peaks."""
+    measure = _measures(results)[-1]
+    totals = _mean(results.totals("virus"), ["virus"])[_measures(results)].round()
+    found = _waves_by_virus(results, measure)
+    peaks = {
+        "peak week begins": [";\n".join(wave.when for wave in _worth_naming(found[v])) for v in totals.index],
+        f"{words.plain(measure)} that week": [
+            ";\n".join(f"{wave.size:,.0f}" for wave in found[virus] if wave.peaked) for virus in totals.index
+        ],
+    }
+    return words.titled(totals.assign(**peaks))
 
 
-def day_name(date: dt.date) -> str:
-    return f"{date.day} {date:%b %Y}"
+def period(results: Results) -> str:
+    """A run's dates, and the day on which any saved run that it continues ended."""
+    span, saved = span_of(results.scenario, results.days), results.from_saved
+    return f"{span}, as saved until {shown(results.scenario.date(saved['day']))}" if saved else span
 
 
 def describe_sample(results: Results) -> str:
+    """How many agents and runs the numbers come from."""
     scenario, replicates = results.scenario, len(results.replicates)
     if results.people_per_agent == 1:
         who = f"Each of the {results.agents:,} people is an agent."
@@ -75,92 +68,162 @@ def describe_sample(results: Results) -> str:
             f"A sample of {results.agents:,} agents stands for the city's {scenario.city.people:,} people, "
             f"{results.people_per_agent:,.1f} each; every count is scaled to the city."
         )
-    band = "central 95%" if figures.has_interval(results) else "range"
+    band = "central 95%" if run_charts.has_interval(results) else "range"
     runs = "one run" if replicates == 1 else f"the mean of {replicates} runs, with their {band} shaded"
-    return (
-        f"{who} Figures show {runs} (seed {scenario.seed}, {scenario.engine} engine). "
-        "A case is someone who stays at home with symptoms."
-    )
+    return f"{who} Figures show {runs} (seed {scenario.seed}, {scenario.engine} engine)."
 
 
 def describe_draws(results: Results) -> str:
+    """Which draws of the parameters were run, and the intervals that they give."""
     if results.drawn < FEWEST:
         return which_draws(results)
     spans = []
-    for name in "infections", "cases", *["reported"] * results.scenario.has_reporting_factors:
+    for name in _measures(results):
         low, high = results.interval(name)
-        spans.append(f"{low:,.0f} to {high:,.0f} {name.replace('reported', 'reported cases')}")
+        spans.append(f"{low:,.0f} to {high:,.0f} {words.plain(name)}")
     return f"{which_draws(results)} The 95% intervals are {'; '.join(spans)}. {DRAWS_NOTE}"
 
 
 def which_draws(results: Results) -> str:
+    """Which draws of the parameters were run."""
     draws, runs = results.scenario.draws, len(results.replicates)
     assert draws is not None
     source = f"the {len(draws):,} draws of the parameters" + (f" in {draws.file.name}" if draws.file else "")
     if runs > len(draws):
         used = f"The {runs:,} replicates go through {source} more than once."
     else:
-        used = f"Each replicate has its own draw: {f'the first {runs:,} of ' * (runs < len(draws))}{source}."
+        first = f"the first {runs:,} of " if runs < len(draws) else ""
+        used = f"Each replicate has its own draw: {first}{source}."
     return f"{used} {draws.too_few(runs)}".strip()
 
 
+def _measures(results: Results) -> list[str]:
+    """Curves and peaks are of the last."""
+    return (
+        ["infections", "cases", "reported"]
+        if results.scenario.has_reporting_factors
+        else ["infections", "cases"]
+    )
+
+
+def _waves(results: Results, weekly: pd.DataFrame, measure: str) -> list[Wave]:
+    """Of the replicates' mean curve."""
+    mean = weekly.groupby("week_start")[measure].mean()
+    return waves(mean, results.people_per_agent / len(results.replicates))
+
+
+def _waves_by_virus(results: Results, measure: str) -> dict[str, list[Wave]]:
+    groups = results.weekly("virus").groupby("virus", observed=False)
+    found = {str(virus): _waves(results, own, measure) for virus, own in groups}
+    return {virus: found.get(virus, []) for virus in results.labels["virus"]}
+
+
+def _worth_naming(found: list[Wave]) -> list[Wave]:
+    """The tail of last season's wave is left out where there is a peak to name."""
+    return [wave for wave in found if not wave.falling] or found[:1]
+
+
+def _add_answer(report: Report, results: Results) -> None:
+    measures, people = _measures(results), results.scenario.city.people
+    totals, measure = _mean(results.totals(), []).iloc[0], measures[-1]
+    by_virus = _mean(results.totals("virus"), ["virus"])["cases"]
+    answer = (
+        f"In {results.days:,} days the city's {people:,} people have {totals['infections']:,.0f} infections, "
+        f"{totals['infections'] / people:.2f} each, and {totals['cases']:,.0f} cases."
+    )
+    if len(by_virus) > 1 and by_virus.any():
+        most = words.virus_name(str(by_virus.idxmax()))
+        answer += f" The largest share of cases, {by_virus.max() / by_virus.sum():.0%}, is due to {most}."
+    headline: dict[str, object] = {words.title(name): round(totals[name]) for name in measures}
+    found = _waves(results, results.weekly(by=()), measure)
+    if peaks := [wave for wave in found if wave.peaked]:
+        highest = max(peaks, key=lambda wave: wave.size)
+        which = "The peak" if len(peaks) == 1 else f"The highest of {len(peaks)} peaks"
+        answer += (
+            f" {which} is in the week from {highest.when}, with {highest.size:,.0f} {words.plain(measure)}."
+        )
+        headline["Peak week begins"] = highest.when
+    report.answer(answer)
+    rising = [
+        words.virus_name(virus)
+        for virus, own in _waves_by_virus(results, measure).items()
+        if own and own[-1].rising and not own[-1].falling
+    ]
+    if rising:
+        report.warning(f"Still rising when the run ends: {', '.join(rising)}. Run more days to see the peak.")
+    report.headline(headline)
+    report.terms(words.definitions(measures))
+    report.table(overview(results), "Each virus, with a peak for each separate wave")
+    report.text(describe_sample(results))
+    if results.drawn:
+        report.text(describe_draws(results))
+
+
 def _add_curves(report: Report, results: Results) -> None:
-    observed, city = results.scenario.city.observed, results.scenario.city
-    scaled = ", scaled to this city's size" if observed and observed.people != city.people else ""
-    dots = f" Circles are observed monthly means ({observed.source}{scaled})." if observed else ""
-    report.section("Reported cases each week")
-    report.figure(figures.total(results), "All ages and viruses." + dots * figures.has_observations(results))
+    city, measure = results.scenario.city, _measures(results)[-1]
+    own_scales = "Each panel has its own scale."
+    report.section("Week by week")
+    total, caption = run_charts.weekly(results, measure), "All ages and viruses."
+    if run_charts.school_holidays(results):
+        caption += " School holidays are grey."
+    if city.observed and run_charts.has_observations(results):
+        scaled = ", scaled to this city's size" if city.observed.people != city.people else ""
+        caption += f" Circles are observed monthly means ({city.observed.source}{scaled})."
+    report.figure(total, caption, name="weekly")
     if results.days >= 2 * 365:
         report.table(_by_year(results))
-    report.section("By age")
-    report.figure(
-        figures.weekly_by(results, "age_group"), "Reported cases each week; each panel has its own scale."
-    )
-    report.table(_per_person(results, "age_group"))
     report.section("By virus")
-    split = " The observed split by virus is that of laboratory detections." * figures.has_observations(
-        results
+    split = (
+        " The observed split by virus is that of laboratory detections."
+        if run_charts.has_observations(results)
+        else ""
     )
-    report.figure(
-        figures.weekly_by(results, "virus"), "Reported cases each week; each panel has its own scale." + split
-    )
+    report.figure(run_charts.weekly(results, measure, "virus"), own_scales + split, name="virus")
+    report.section("By age")
+    report.figure(run_charts.weekly(results, measure, "age_group"), own_scales, name="age_group")
+    report.table(_per_person(results, "age_group"))
+    if len(results.labels["age_group"]) <= run_charts.MOST_SERIES:
+        report.figure(run_charts.virus_by_age(results, measure), own_scales, name="virus_by_age")
+    report.table(_attack_rates(results), "Infections per 100 people, by virus and age group")
 
 
-def _add_viruses(report: Report, results: Results) -> None:
-    summary = results.viruses().drop(columns=["scenario", "replicate"]).groupby("virus").mean()
-    table = _mean(results.totals("virus"), ["virus"]).round().join(summary.dropna(axis=1, how="all"))
-    asked = pd.Series({v.name: v.reproduction_number for v in results.scenario.viruses}, dtype=float)
-    if asked.notna().any():
-        table["R0 asked for"] = asked
+def _add_transmission(report: Report, results: Results) -> None:
+    report.section("Transmission")
+    if results.days >= 7:
+        report.figure(
+            run_charts.reproduction(results),
+            "The mean number infected by each person who was infected in that week. A week is blank while "
+            f"any of them is still infected, or if they are under {run_charts.SMALLEST_COHORT} agents.",
+            name="reproduction",
+        )
+    table = results.viruses().drop(columns=["scenario", "replicate"]).groupby("virus").mean()
+    table["R0 asked for"] = pd.Series(
+        {v.name: v.reproduction_number for v in results.scenario.viruses}, dtype=float
+    )
     names = {"generation_time": "generation time, days", "realised_r0": "R0 realised"}
-    report.table(_titled(table.rename(columns=names)))
+    if len((table := table.dropna(axis=1, how="all")).columns):
+        report.table(words.titled(table.rename(columns=names)))
     if "realised_r0" in table:
         report.text(
             "R0 realised is the mean number infected by each person in a new virus's first weeks. "
             "Other viruses, immunity and interventions lower it."
         )
-    report.section("Transmission")
-    if results.days >= 7:
-        report.figure(
-            figures.reproduction(results),
-            "Effective reproduction number: the mean number infected by each person infected in that week. "
-            "A week is blank while any of its people is still a carrier, or if it has under "
-            f"{figures.SMALLEST_COHORT} agents.",
-        )
     report.figure(
-        figures.settings(results), "Where infections happened. An unknown source includes introductions."
+        run_charts.settings(results),
+        "Importation is infection from outside the modelled contacts, and includes introductions.",
+        name="settings",
     )
 
 
 def _add_districts(report: Report, results: Results) -> None:
     table = _per_person(results, "district")
-    lived_in = table[table["People"] > 0]
     report.section("Districts")
+    title = "Infections per 100 people, by district"
+    sample = ", and a sample of agents adds to it" if results.people_per_agent != 1 else ""
     report.figure(
-        figures.districts(lived_in["People"], lived_in["Infections per 100"]),
-        "Each dot is a district of residence. Chance scatters the small ones more"
-        + ", and a sample of agents adds to it" * (results.people_per_agent != 1)
-        + ".",
+        charts.scatter(table[table["People"] > 0], "People", "Infections per 100", title=title, zero=True),
+        f"Each dot is a district of residence. Chance scatters the small ones more{sample}.",
+        name="districts",
     )
     report.details("Infections and cases by district", table)
 
@@ -175,46 +238,25 @@ def _add_burden(report: Report, results: Results) -> None:
         for measure in outcomes.measures:  # a zero would say that a virus without risks is harmless
             given = {name.casefold() for name in getattr(outcomes, SEVERE[measure])}
             by_virus[measure] = by_virus[measure].where(by_virus.index.str.casefold().isin(given))
-        report.table(_titled(by_age))
-        report.table(_titled(by_virus.dropna(how="all")))
+        report.table(words.titled(by_age))
+        report.table(words.titled(by_virus.dropna(how="all")))
         report.text(SEVERE_NOTE)
     report.section("Costs")
     costs = results.costs().drop(columns=["scenario", "replicate"]).mean().round()
-    report.table(_titled(costs[costs > 0].to_frame().T))
+    report.table(words.titled(costs[costs > 0].to_frame().T))
     lost = results.absences().groupby(["setting", "cause"])["days"].sum().unstack() / len(results.replicates)
-    report.details("Days lost, by setting and cause", _titled(lost.round().rename(columns=str)))
-
-
-def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> None:
-    parameters = nested({name: _value(own) for name, own in scenario.parameter_values().items()})
-    report.section(title)
-    for sentence in origins(scenario.city):
-        report.text(sentence)
-    report.text(f"Duration δ = {parameters['duration']}. Every other input is in run.json.")
-    if scenario.draws:
-        span = "central 95%" if len(scenario.draws) >= FEWEST else "range"
-        report.text(f"A parameter that differs by draw is given as its median, with the draws' {span}.")
-    for index, names in ("virus", OF_VIRUSES), ("age_group", ("importation", "reporting")):
-        shown = pd.DataFrame({name: parameters.get(name, {}) for name in names}).rename_axis(index)
-        report.details(f"Parameters by {index.replace('_', ' ')}", _titled(shown))
-    if scenario.introductions:
-        report.table(_titled(pd.DataFrame(map(dict, scenario.introductions))), "Introductions")
-    if scenario.interventions:
-        entries = [(entry.pop("type"), in_words(entry)) for entry in scenario.describe()["interventions"]]
-        report.table(pd.DataFrame(entries, columns=["Type", "Settings"]), "Interventions")
-
-
-def _value(own: Any) -> str:
-    if not isinstance(own, list):
-        return f"{own:g}"
-    # Nothing is interpolated, since immunity may be endless.
-    tail = 0.025 * (len(own) >= FEWEST)
-    return "{:.3g} ({:.3g} to {:.3g})".format(*np.quantile(own, [0.5, tail, 1 - tail], method="nearest"))
+    report.details("Days lost, by setting and cause", words.titled(lost.round().rename(columns=str)))
 
 
 def _mean(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Over the replicates."""
     return table.groupby(by or np.zeros(len(table)))[list(COUNTS)].mean()
+
+
+def _attack_rates(results: Results) -> pd.DataFrame:
+    infections = _mean(results.totals(["age_group", "virus"]), ["virus", "age_group"])["infections"].unstack()
+    rates = 100 * infections / results.people("age_group")["people"].to_numpy()
+    return words.titled(rates.map("{:,.1f}".format, na_action="ignore").rename(columns=str))
 
 
 def _by_year(results: Results) -> pd.DataFrame:
@@ -223,17 +265,10 @@ def _by_year(results: Results) -> pd.DataFrame:
     years = daily.groupby(pd.DatetimeIndex(firsts).searchsorted(daily.index, "right") - 1)
     table = years.sum().round().assign(days=years.size())
     table["infections per person"] = table["infections"] / results.scenario.city.people
-    return _titled(table.rename(index=lambda year: day_name(firsts[year])).rename_axis("year from"))
+    return words.titled(table.rename(index=lambda year: shown(firsts[year])).rename_axis("year from"))
 
 
 def _per_person(results: Results, by: str) -> pd.DataFrame:
     table = results.people(by).set_index(by).join(_mean(results.totals(by), [by]))
     rates = {f"{name} per 100": 100 * table[name] / table["people"] for name in ("infections", "cases")}
-    return _titled(table.round().assign(**rates))
-
-
-def _titled(table: pd.DataFrame) -> pd.DataFrame:
-    def title(name: str) -> str:
-        return name[0].upper() + name[1:].replace("_", " ")
-
-    return table.rename(columns=title).rename_axis(title(str(table.index.name)) if table.index.name else None)
+    return words.titled(table.round().assign(**rates))

@@ -53,7 +53,7 @@ def test_a_stored_run_is_read_a_few_times_only(two_districts, tmp_path, monkeypa
     monkeypatch.setattr(Store, "read", lambda store, name: names.append(name) or read(store, name))
     rv.run(two_districts, replicates=2, days=14, out=tmp_path, workers=1)
     assert 1 <= sum(name.endswith("-2") for name in names) <= 4
-    assert ">South</text>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<td>South</td>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_long_report_has_each_year_and_no_deaths_of_a_virus_without_risks(town, tmp_path):
@@ -65,8 +65,9 @@ def test_a_long_report_has_each_year_and_no_deaths_of_a_virus_without_risks(town
         ("5 Sep 2023", f"{infections[365:731].sum():,}", "366"),
         ("5 Sep 2024", f"{infections[731:].sum():,}", "9"),
     ]
-    deaths = [row for row in table if len(row) == 2 and row[0] in ("FluA", "RV")]
-    assert deaths == [["RV", f"{results.outcomes(())['deaths'].item():,}"]]
+    pairs = [row for row in table if len(row) == 2 and row[0] in ("Influenza A", "Rhinovirus")]
+    deaths = pairs[2:]  # after the generation times
+    assert deaths == [["Rhinovirus", f"{results.outcomes(())['deaths'].item():,}"]]
 
 
 def test_files_that_would_fill_the_disk_are_refused_first(two_districts, tmp_path, monkeypatch):

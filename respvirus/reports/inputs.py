@@ -1,0 +1,52 @@
+"""The section that every report of a scenario ends with: what went in."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from respvirus.city.checks import origins
+from respvirus.config.definitions import in_words
+from respvirus.io.report import Report, shown
+from respvirus.parameters.draws import FEWEST, nested
+from respvirus.reports import words
+from respvirus.scenario import Scenario
+
+
+def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> None:
+    """Add a section with what the city borrowed, the introductions, interventions and parameters."""
+    report.section(title)
+    for sentence in origins(scenario.city):
+        report.text(sentence)
+    if scenario.introductions:
+        report.table(words.titled(pd.DataFrame(map(dict, scenario.introductions))), "Introductions")
+    if scenario.interventions:
+        entries = [(entry.pop("type"), in_words(entry)) for entry in scenario.describe()["interventions"]]
+        report.table(pd.DataFrame(entries, columns=["Type", "Settings"]), "Interventions")
+    values = scenario.parameter_values()
+    report.terms(words.parameter_meanings(values))
+    if scenario.draws:
+        span = "central 95%" if len(scenario.draws) >= FEWEST else "range"
+        report.text(f"A parameter that differs by draw is given as its median, with the draws' {span}.")
+    viruses = {virus.name for virus in scenario.viruses}
+    tables: dict[str, dict[str, Any]] = {}
+    for kind, own in nested({name: _value(value) for name, value in values.items()}).items():
+        by = "" if isinstance(own, str) else "virus" if own.keys() <= viruses else "group"
+        tables.setdefault(by, {})[kind] = own if by else [own]
+    for by, columns in tables.items():
+        table = words.titled(pd.DataFrame(columns).rename_axis(by or None))
+        report.details(f"Parameters by {by}" if by else "Parameters of the whole model", table)
+    report.text("Every other input is in run.json.")
+
+
+def span_of(scenario: Scenario, days: int) -> str:
+    """The first and last date of a run of so many days."""
+    return f"{shown(scenario.city.start)} to {shown(scenario.date(days - 1))}"
+
+
+def _value(own: Any) -> str:
+    if not isinstance(own, list):
+        return f"{own:g}"
+    # Nothing is interpolated, since immunity may be endless.
+    tail = 0.025 if len(own) >= FEWEST else 0
+    return "{:.3g} ({:.3g} to {:.3g})".format(*np.quantile(own, [0.5, tail, 1 - tail], method="nearest"))

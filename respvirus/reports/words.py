@@ -1,0 +1,87 @@
+"""Names and definitions that all reports share."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+VIRUSES = {
+    "FluA": "Influenza A",
+    "FluB": "Influenza B",
+    "RV": "Rhinovirus",
+    "RSV": "Respiratory syncytial virus",
+    "AdV": "Adenovirus",
+    "PIV": "Parainfluenza",
+    "CoV": "Seasonal coronaviruses",
+}
+_TERMS = {
+    "infections": (
+        "Infection",
+        "anyone who catches a virus, with or without symptoms. A person can have several.",
+    ),
+    "cases": ("Case", "an infection that keeps someone at home with symptoms."),
+    "reported": (
+        "Reported case",
+        "what surveillance would record: cases times the age group's reporting factor.",
+    ),
+}
+_MEASURES = {
+    "reported": "reported cases",
+    "carer_days_lost": "carers' days lost",
+    "icu_beds": "intensive care beds",
+    "unknown": "importation",
+}
+# The meaning and the unit of each kind of parameter.
+PARAMETERS = {
+    "duration": ("how fast the risk of a contact grows with its length", "δ, per hour"),
+    "susceptibility": (
+        "how much immunoglobulin protects; the higher, the less the virus spreads",
+        "β, no unit",
+    ),
+    "temperature": ("the change in transmission from the coldest weather to the warmest", "γ, as a share"),
+    "immunity_days": ("how long immunity lasts after an infection", "days"),
+    "transmissibility": ("a factor on the risk of every contact", "no unit"),
+    "importation": ("the chance of being exposed to a virus from outside the model", "per person per day"),
+    "reporting": ("what surveillance records for each of the model's cases", "records per case"),
+}
+
+
+def virus_name(name: str) -> str:
+    """A built-in virus spelt out, and any other under the name that the user gave it."""
+    return VIRUSES.get(name, name)
+
+
+def plain(name: str) -> str:
+    """A column, measure or setting in words: "school_days_lost" gives "school days lost"."""
+    return _MEASURES.get(name, name.replace("_", " "))
+
+
+def title(name: str) -> str:
+    """The same with a capital, as a heading."""
+    words = plain(name)
+    return words[:1].upper() + words[1:]
+
+
+def titled(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with headings for readers, and its viruses spelt out."""
+    if any(table.index.names):
+        table = table.reset_index()
+    if "virus" in table:
+        table = table.assign(virus=table["virus"].astype(str).map(virus_name))
+    return table.rename(columns=lambda name: title(str(name)))
+
+
+def definitions(measures: Iterable[str]) -> dict[str, str]:
+    """For `Report.terms`: what infections, cases and reported cases are, as far as they are in `measures`."""
+    return dict(_TERMS[measure] for measure in measures if measure in _TERMS)
+
+
+def parameter_name(name: str) -> str:
+    """A parameter in words: "immunity_days.FluA" gives "Immunity days, Influenza A"."""
+    kind, _, of = name.partition(".")
+    return f"{title(kind)}, {virus_name(of)}" if of else title(kind)
+
+
+def parameter_meanings(names: Iterable[str]) -> dict[str, str]:
+    """For `Report.terms`: the meaning and unit of each kind among these parameters."""
+    kinds = dict.fromkeys(name.partition(".")[0] for name in names)
+    return {title(kind): "{} ({}).".format(*PARAMETERS[kind]) for kind in kinds if kind in PARAMETERS}
