@@ -47,13 +47,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     given = options.keywords(arguments, _OWN)
+    folder = options.trials_folder(arguments, "calibrate")
 
     from calibration.fit import calibrate
     from calibration.losses import LOSS_TITLES
     from calibration.report import describe_judgement, describe_other_causes, held_parameters
 
-    with options.resumable_folder(arguments) as folder:
-        result = calibrate(out=folder, options=dict(arguments.option), **given)
+    result = calibrate(out=folder, options=dict(arguments.option), **given)
     loss, estimates = result.inputs["loss"], result.estimates()
     likelihood = "" if loss == "nmae" else f"{LOSS_TITLES[loss]} {result.loss:,.1f} and "
     failures = sum(bool(trial.error) for trial in result.history)

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from calibration.epidemic import Epidemic
 from calibration.free import FreeParameters, Ranges, Start
+from calibration.journal import TrialStore
 from calibration.losses import loss_function, loss_name
 from calibration.methods import choose_method, method_name
 from calibration.observations import Observations
@@ -17,7 +18,6 @@ from calibration.posterior.waves import Plan, check_size
 from calibration.results import Calibration, tabulate
 from calibration.search import TRIAL_SECONDS, Method, Objective
 from calibration.sources import Seasons, Source
-from calibration.store import open_store
 from calibration.trials import describe
 from respvirus.config.definitions import Count, Definition, Number, Positive, blaming
 from respvirus.executor import open_executor
@@ -92,10 +92,12 @@ def calibrate(
 
     bar: Any = progress(range(budget), "Calibrating", "run")
     with (
+        TrialStore.open(out, "calibrate", resume=resume, overwrite=overwrite) as store,
         bar,
         open_executor(workers, scheduler) as executor,
-        open_store(out, inputs, partial(tabulate, epidemic), resume=resume, overwrite=overwrite) as store,
     ):
+        if store:
+            store.begin(inputs, partial(tabulate, epidemic))
         objective = Objective(
             epidemic.problem(),
             for_search - final_runs,
@@ -113,8 +115,7 @@ def calibrate(
         sampled = plan.carry_out(epidemic, objective) if plan else None
         result = Calibration(epidemic, objective.trials, inputs, time.perf_counter() - began, sampled)
         if store:
-            with store.finishing() as staging:
-                result.write_files(staging)
+            store.publish(result.write_files)
     return result
 
 

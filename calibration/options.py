@@ -1,15 +1,12 @@
 """Options that `calibrate`, `sensitivity` and `forecast` share. Each function takes a parser or its group."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from respvirus.commands import options
 from respvirus.io import InputError
-from respvirus.io.output import default_folder
+from respvirus.io.output import claim_for_command
 
 
 def add_scenario(parser: Any) -> None:
@@ -53,15 +50,7 @@ def keywords(arguments: Namespace, own: str) -> dict[str, Any]:
     return given | options.scenario_changes(arguments) | {"observed": observed}
 
 
-@contextmanager
-def resumable_folder(arguments: Namespace) -> Iterator[Path]:
-    """Where the trials go. After Ctrl-C, this says how to go on."""
-    from calibration.store import JOURNAL
-
-    folder = arguments.out or default_folder(overwrite=arguments.resume or arguments.overwrite)
-    try:
-        yield folder
-    except KeyboardInterrupt:
-        if (folder / JOURNAL).is_file():
-            print(f"The trials are kept. To go on, repeat with --out {folder} --resume.", file=sys.stderr)
-        raise
+def trials_folder(arguments: Namespace, command: str) -> Path:
+    """The folder for the trials, claimed until the command ends. Without --out, `results` is resumed."""
+    out = arguments.out or (Path("results") if arguments.resume else None)
+    return claim_for_command(out, command, overwrite=arguments.overwrite).path

@@ -11,8 +11,8 @@ import pandas as pd
 import tomli_w
 
 from calibration.epidemic import Epidemic
+from calibration.journal import TABLE
 from calibration.search import Trial
-from calibration.store import TABLE
 from calibration.trials import trial_table
 from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import reporter

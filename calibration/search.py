@@ -1,8 +1,8 @@
 """What every search works on: bounds, a function, and a budget of calls to it."""
 
 import ctypes
+import logging
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,13 +14,14 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from respvirus.config.definitions import Definition
 from respvirus.executor import Executor
 from respvirus.io import InputError
 
 TRIAL_SECONDS = 600.0
+
+_log = logging.getLogger("respvirus.calibration")
 
 
 class Run(NamedTuple):
@@ -164,7 +165,7 @@ class Objective:
             if self.store:
                 self.store.add(trial)
             if trial.error and not any(other.error for other in (*self.trials, *done.values())):
-                tqdm.write(f"Trial {trial.run.number} failed with {trial.error}", file=sys.stderr)
+                _log.warning("Trial %d failed with %s", trial.run.number, trial.error)
             done[trial.run.number] = trial
             self.on_trial(trial)
         trials = [done[run.number] for run in runs]

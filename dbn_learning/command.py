@@ -69,10 +69,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from respvirus.io.output import check_output, default_folder, output_folder
+    from respvirus.io.output import claim_for_command, output_folder
 
-    folder = arguments.out or default_folder(overwrite=arguments.overwrite)
-    check_output(folder, overwrite=arguments.overwrite)
+    output = claim_for_command(arguments.out, "dbn learn", overwrite=arguments.overwrite)
+    output.check(overwrite=arguments.overwrite)
+    folder = output.path
 
     from dbn_learning.learner import ConvergenceWarning, DBNLearner
     from respvirus.io.provenance import write_run_json

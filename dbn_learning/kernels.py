@@ -14,10 +14,14 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from respvirus.io.kernel_cache import with_checksums
+
 # Score differences below this are rounding, as between equivalent graphs.
 TOLERANCE = 1e-5
 
-kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy")
+
+def kernel(function: Callable[..., Any]) -> Any:
+    return with_checksums(njit(function, cache=True, nogil=True, error_model="numpy"))
 
 
 def _bit_adder(_: Any, bits: Any, word: Any, order: Any, start: Any, stop: Any, out: Any, cell: Any) -> Any:

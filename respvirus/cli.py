@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from importlib.metadata import entry_points, version
 
 from respvirus.io.errors import InputError
+from respvirus.io.output import running_command
+from respvirus.io.progress import printing_the_log
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,7 +43,8 @@ def execute(arguments: argparse.Namespace) -> int:
     """Call `arguments.run`, and turn what a user can mend into a message and an exit status."""
     print_any_text()
     try:
-        arguments.run(arguments)
+        with printing_the_log(), running_command():
+            arguments.run(arguments)
     except InputError as error:
         print(f"respvirus: {error}", file=sys.stderr)
         return 2

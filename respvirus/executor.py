@@ -1,6 +1,7 @@
 """Many runs side by side: in this process, in worker processes, or on a Dask cluster."""
 
 import gc
+import logging
 import math
 import os
 import pickle
@@ -126,8 +127,9 @@ class _Processes(_Pool):
         from joblib.externals.loky import ProcessPoolExecutor
 
         if self._pool is None:
+            level = logging.getLogger("respvirus").getEffectiveLevel()
             self._pool = ProcessPoolExecutor(
-                self.workers, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
+                self.workers, initializer=_serve, initargs=(os.getpid(), level), env=_ENVIRONMENT
             )
         try:
             return self._pool.submit(_perform, function, item, max(cores() // min(self.workers, tasks), 1))
@@ -208,7 +210,7 @@ def _perform(function: bytes, item: bytes, cores: int) -> bytes:
     return pack(Worker(cores, _kept).call(_unpack_function(function), pickle.loads(item)))
 
 
-def _serve(parent: int) -> None:
+def _serve(parent: int, log_level: int) -> None:
     """Make this process a worker that ends with its parent, however that ends."""
     from joblib.externals.loky import process_executor
     from tqdm import tqdm
@@ -220,6 +222,8 @@ def _serve(parent: int) -> None:
             os._exit(1)
 
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # it would take a larger city for a leak, and restart
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("respvirus").setLevel(log_level)
     gc.set_threshold(100_000)  # as the command does, for a quicker start
     tqdm.set_lock(threading.RLock())  # its own lock would outlive a killed worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C

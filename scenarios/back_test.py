@@ -30,7 +30,7 @@ from respvirus.config.definitions import read_toml
 from respvirus.data import Source
 from respvirus.data.formats import RATE_PER
 from respvirus.io import plots
-from respvirus.io.output import check_output, output_folder
+from respvirus.io.output import claim_for_command, output_folder
 from respvirus.io.progress import progress
 from respvirus.io.provenance import write_run_json
 from respvirus.io.report import Report
@@ -225,7 +225,7 @@ def fans(scores: pd.DataFrame) -> Figure:
 def _run(arguments: Namespace) -> None:
     out, again = arguments.out, arguments.resume or arguments.overwrite
     folder = out / ("training" if arguments.training else "scores")
-    check_output(folder, overwrite=again)
+    claim_for_command(folder, "back_test").check(overwrite=again)
     where = {"workers": arguments.workers, "scheduler": arguments.scheduler}
     search = {key: getattr(arguments, key) for key in ("budget", "resume", "overwrite")}
     search |= {"out": out / "fit", **where}

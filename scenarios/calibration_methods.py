@@ -21,7 +21,9 @@ from calibration.search import Objective
 from respvirus import cli
 from respvirus.commands import options
 from respvirus.compute.extras import require_extra
-from respvirus.io import plots
+from respvirus.io import InputError, plots
+from respvirus.io.output import claim_for_command, output_folder
+from respvirus.io.provenance import command_of, write_run_json
 from respvirus.io.report import Report
 from respvirus.io.tables import write_table
 
@@ -79,6 +81,9 @@ def draw(runs: pd.DataFrame) -> Figure:
 def main(arguments: Namespace) -> None:
     given = vars(arguments).copy()
     out, seeds, _ = map(given.pop, ("out", "seeds", "run"))
+    if (maker := command_of(out)) not in (None, "calibration_methods"):
+        raise InputError(f"The folder '{out}' holds the results of `{maker}`. Choose another --out.")
+    claim_for_command(out, "calibration_methods").check(overwrite=True)
     runs = study(out, seeds, **given)
     final = runs[runs["stage"] == "final"].groupby("method")["nmae"]
     ranking = final.agg(["median", "min", "max"]).sort_values("median")
@@ -88,8 +93,10 @@ def main(arguments: Namespace) -> None:
         report.figure(draw(runs), caption)
     report.table(ranking.map("{:.3f}".format), "The winners' nMAE")
     report.text("surrogate and pso spend half of their runs, at most 1,000, on a Latin hypercube.")
-    report.write(out / "report.html")
-    write_table(runs, out / "runs.csv")
+    with output_folder(out) as staging:  # beside the fits' own folders
+        report.write(staging / "report.html")
+        write_table(runs, staging / "runs.csv")
+        write_run_json(staging, "calibration_methods", {"seeds": seeds, **given})
     print(f"{ranking.round(3)}\nReport: {out / 'report.html'}")
 
 

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    folder, given = output_path(arguments), options.keywords(arguments, "until past runs")
+    folder, given = output_path(arguments, "forecast"), options.keywords(arguments, "until past runs")
 
     from calibration.forecasting.outlook import forecast
     from calibration.forecasting.report import summary

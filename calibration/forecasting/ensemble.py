@@ -1,8 +1,8 @@
 """Seasons as they might go, simulated once and kept in the cache. They know nothing of the observations."""
 
 import copy
+import logging
 import math
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -98,7 +98,9 @@ def ensemble(
         about = {"city": scenario.city.name, "agents": scenario.sample_size, "runs": runs}
         cache.store(key, {"reported": reported}, about)
     except OSError as error:
-        print(f"The ensemble is not cached, as {cache.folder()} cannot be written: {error}", file=sys.stderr)
+        logging.getLogger("respvirus.calibration").warning(
+            "The ensemble is not cached, as %s cannot be written: %s", cache.folder(), error
+        )
     return reported, False
 
 

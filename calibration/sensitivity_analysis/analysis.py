@@ -1,6 +1,6 @@
 """A whole analysis: check the inputs, say what it will take, run the design, and keep it all."""
 
-import sys
+import logging
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,13 +10,13 @@ from pydantic import Field
 
 from calibration.epidemic import FEWEST_AGENTS, refuse_reproduction_numbers, sample_of
 from calibration.free import FreeParameters, Ranges
+from calibration.journal import TrialStore
 from calibration.losses import loss_name
 from calibration.observations import Observations
 from calibration.search import TRIAL_SECONDS, Objective, Trial
 from calibration.sensitivity_analysis.outputs import Outputs
 from calibration.sensitivity_analysis.results import METHODS, Sensitivity
 from calibration.sources import Seasons, Source
-from calibration.store import open_store
 from calibration.trials import describe
 from respvirus.compute.machine import cores
 from respvirus.config.definitions import Count, Definition, Positive, blaming, spelled
@@ -30,6 +30,8 @@ FEWEST_SAMPLES = 16  # with fewer, the intervals are far too narrow
 MOST_RUNS = 200_000
 MOST_LOST = 0.1  # of the samples, to failed runs
 TIMED_RUNS, TIMED_SECONDS = 8, 5.0  # whichever comes first
+
+_log = logging.getLogger("respvirus.calibration")
 
 
 class _Limits(Definition):
@@ -76,21 +78,22 @@ def sensitivity(
     if scheduler is None:
         workers = choose_workers([scenario] * runs, workers, 1)
 
-    keeping: dict[str, Any] = {"resume": resume, "overwrite": overwrite, "command": "sensitivity"}
     with (
+        TrialStore.open(out, "sensitivity", resume=resume, overwrite=overwrite) as store,
         open_executor(workers, scheduler) as executor,
-        open_store(out, inputs, outputs.tabulate, **keeping) as store,
     ):
+        if store:
+            store.begin(inputs, outputs.tabulate)
         left = runs - sum(number <= runs for number in (store.earlier if store else ()))
-        done = f" {runs - left:,} are done." * (left < runs)
-        _say(
+        done = f" {runs - left:,} are done." if left < runs else ""
+        _log.info(
             f"{method.capitalize()}'s method needs {runs:,} runs of {scenario.sample_size:,} agents: "
             f"{samples:,} samples of {each:,}.{done}"
         )
-        if left:
+        if left and _log.isEnabledFor(logging.INFO):  # the estimate costs a few runs
             at_once = executor.workers if scheduler else min(executor.workers, cores())
             seconds = left * _seconds_each(outputs, trial_seconds) / at_once
-            _say(f"That will take about {_in_words(seconds)}, {at_once} at a time.")
+            _log.info(f"That will take about {_in_words(seconds)}, {at_once} at a time.")
         bar: Any = progress(range(runs), "Analysing", "run")
         lost: set[int] = set()
 
@@ -117,8 +120,7 @@ def sensitivity(
             trials = objective.perform(problem.points(units[..., :parameters].reshape(runs, -1)))
         result = Sensitivity(outputs, units, trials, inputs, time.perf_counter() - began)
         if store:
-            with store.finishing() as staging:
-                result.write_files(staging)
+            store.publish(result.write_files)
     return result
 
 
@@ -136,7 +138,9 @@ def _outputs(
         if scenario.days < 14:
             raise ValueError("days: a peak needs two weeks at least. Give 14 or more.")
     if (scenario.asked_replicates or 1) > 1:
-        _say("The key replicates is not used: the design has repeated runs of its own. --samples adds more.")
+        _log.warning(
+            "The key replicates is not used: the design has repeated runs of its own. --samples adds more."
+        )
     agents = scenario.agents or sample_of(scenario, FEWEST_AGENTS)
     scenario = scenario.replace(agents=agents, replicates=1)
     check_memory(scenario)
@@ -170,7 +174,3 @@ def _in_words(seconds: float) -> str:
         pair for pair in ((3600, "hours"), (60, "minutes"), (0, "seconds")) if seconds >= 1.5 * pair[0]
     )
     return f"{max(round(seconds / (size or 1)), 2):,} {unit}"
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

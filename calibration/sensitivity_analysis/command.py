@@ -31,9 +31,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     given = options.keywords(arguments, "method samples free reporting loss trial_seconds resume")
+    folder = options.trials_folder(arguments, "sensitivity")
 
     from calibration.sensitivity_analysis.analysis import sensitivity
 
-    with options.resumable_folder(arguments) as folder:
-        result = sensitivity(out=folder, **given)
+    result = sensitivity(out=folder, **given)
     print(f"{result}\n\nIndices: {folder / 'indices.csv'}\nReport: {folder / 'report.html'}")

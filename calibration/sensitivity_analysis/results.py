@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from calibration.journal import TABLE
 from calibration.search import Trial
 from calibration.sensitivity_analysis import morris, sobol
 from calibration.sensitivity_analysis.outputs import Outputs
-from calibration.store import TABLE
 from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import reporter
 from respvirus.io.tables import write_table

@@ -12,8 +12,6 @@ def run(arguments: Namespace) -> None:
 
     entries = cache.clear() if arguments.action == "clear" else cache.entries()
     for entry in entries:
-        what = f"{entry.about['city']}, {entry.about['agents']:,} agents" if entry.about else "unfinished"
-        what += f", {entry.about['runs']:,} runs for forecasts" if "runs" in entry.about else ""
-        print(f"{entry.size / 1e6:9,.0f} MB  {entry.path.name}  {what}")
+        print(f"{entry.size / 1e6:9,.0f} MB  {entry.path.name}  {entry.description}")
     total = f"{sum(entry.size for entry in entries) / 1e6:,.0f} MB"
     print(f"Removed {total} from" if arguments.action == "clear" else f"{total} in", cache.folder())

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    folder = options.output_path(arguments)
+    folder = options.output_path(arguments, "city")
 
     from respvirus.reports.city import check_city
 

@@ -64,7 +64,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
     """As `compare` takes them."""
     if len(sweep := dict(arguments.sweep)) < len(arguments.sweep):
         raise InputError("--sweep names one key twice. Give all its values at once, with commas.")
-    given = options.batch_options(arguments) | options.scenario_changes(arguments)
+    given = options.batch_options(arguments, "compare") | options.scenario_changes(arguments)
     return given | {"sweep": sweep, "parameter_sets": arguments.parameter_sets or ()}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from respvirus.io.errors import InputError
-from respvirus.io.output import check_output, default_folder
+from respvirus.io.output import claim_for_command
 
 _CHANGES = ("agents", "seed", "replicates", "days", "engine", "parameters")
 
@@ -36,11 +36,11 @@ def add_output(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the results that DIR holds")
 
 
-def output_path(arguments: Namespace) -> Path:
-    """The folder for the results, checked before any long work."""
-    folder = arguments.out or default_folder(overwrite=arguments.overwrite)
-    check_output(folder, overwrite=arguments.overwrite)
-    return folder
+def output_path(arguments: Namespace, command: str) -> Path:
+    """The folder for the results, checked now and held until the end. `command` is as in run.json."""
+    output = claim_for_command(arguments.out, command, overwrite=arguments.overwrite)
+    output.check(overwrite=arguments.overwrite)
+    return output.path
 
 
 def add_executor(parser: ArgumentParser) -> None:
@@ -58,11 +58,13 @@ def add_batch(parser: ArgumentParser) -> None:
     parser.add_argument("--from", type=Path, dest="from_saved", metavar="FILE", help="start from a saved run")
 
 
-def batch_options(arguments: Namespace) -> dict[str, Any]:
-    """As `run` and `compare` take them. They judge a folder that holds finished runs themselves."""
+def batch_options(arguments: Namespace, command: str) -> dict[str, Any]:
+    """As `run` and `compare` take them. The folder is claimed here, and their store judges it."""
     if arguments.resume and not arguments.out:
         raise InputError("--resume needs the folder to go on in. Add --out DIR.")
-    out = arguments.out if arguments.out and (arguments.out / "runs").is_dir() else output_path(arguments)
+    # With --save and no --out, --overwrite speaks of the saved file alone.
+    overwrite = arguments.overwrite and not getattr(arguments, "save", None)
+    out = claim_for_command(arguments.out, command, overwrite=overwrite).path
     keys = ("overwrite", "resume", "from_saved", "threads", "workers", "scheduler")
     return {"out": out} | {key: getattr(arguments, key) for key in keys}
 

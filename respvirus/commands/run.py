@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    given = options.batch_options(arguments) | options.scenario_changes(arguments)
+    given = options.batch_options(arguments, "run") | options.scenario_changes(arguments)
 
     from respvirus.reports.run import describe_draws
     from respvirus.studies import runs

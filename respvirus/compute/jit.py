@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from respvirus.compute.fingerprint import code_digest
+from respvirus.io.kernel_cache import with_checksums
 
 # Kernels allocate nothing, so they do without reference counts, which would cost more than their work.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -21,7 +22,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. It releases the GIL, so plain threads run it in parallel."""
     # numba's cache watches only the kernel's own file; a new name notices edits to its helpers too.
     function.__qualname__ += "_" + code_digest(function.__module__)
-    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    return with_checksums(numba.njit(function, cache=True, nogil=True, **_OPTIONS))
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from respvirus.compute.fingerprint import is_users_module
 from respvirus.config.ages import AGES, index_by_age
 from respvirus.io import InputError, suggest
+from respvirus.io.inputs import note_input
 
 MAX_TOML_MB = 10
 NUMBER_TYPES: Any = float, Real  # the first is much the quicker to test
@@ -35,6 +36,7 @@ def located(name: str | Path, folder: Path = Path()) -> Path:
 
 
 def read_toml(path: Path, *, may_be_empty: bool = False) -> dict[str, Any]:
+    note_input(path)
     try:
         with path.open("rb") as file:
             data = file.read((limit := MAX_TOML_MB * 10**6) + 1)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 from zipfile import BadZipFile
 
@@ -40,6 +41,10 @@ def write_archive(
         unfinished.unlink(missing_ok=True)
 
 
+# What zipfile and numpy raise, by where the damage lies: RuntimeError is for flags that look like encryption.
+_OF_DAMAGE = (BadZipFile, EOFError, KeyError, RuntimeError, SyntaxError, TokenError, ValueError, zlib.error)
+
+
 @contextmanager
 def read_archive(
     path: Path, kind: str, newest: int = 1
@@ -60,5 +65,5 @@ def read_archive(
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    except (BadZipFile, EOFError, KeyError, ValueError, zlib.error):
+    except _OF_DAMAGE:
         raise unreadable from None

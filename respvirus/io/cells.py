@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from respvirus.io.errors import EncodingError, InputError, suggest
+from respvirus.io.inputs import note_input
 from respvirus.io.workbooks import open_sheets, sheet_rows
 
 MAX_TEXT_MB = 500
@@ -104,6 +105,7 @@ def read_cells(
 
 
 def _read_bytes(path: Path, limit_mb: int) -> bytes:
+    note_input(path)
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a CSV, TSV, xlsx or Parquet file.")

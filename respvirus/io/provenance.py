@@ -50,6 +50,14 @@ def record_result_files(folder: Path, names: list[str]) -> None:
     _write(folder, _read(folder) | {_RESULT_FILES: names})
 
 
+def command_of(folder: Path) -> str | None:
+    """The command that wrote the results in `folder`; None if it has no run.json of ours."""
+    try:
+        return _read(folder)["command"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
 def result_files(folder: Path) -> list[str]:
     """The files in `folder` that its run.json lists as results; none if that file is not ours."""
     home = folder.resolve()

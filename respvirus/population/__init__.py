@@ -1,7 +1,7 @@
 """The synthetic population that both engines share."""
 
 import hashlib
-import sys
+import logging
 
 import numpy as np
 
@@ -44,10 +44,10 @@ def populate(city: City, agents: int | None = None, *, threads: int | None = Non
         try:
             cache.store(key, population.arrays(), {"city": city.name, "agents": len(population)})
         except OSError as error:
-            print(
-                f"The population is not cached, as {cache.folder()} cannot be written: {error}",
-                file=sys.stderr,
+            logging.getLogger(__name__).warning(
+                "The population is not cached, as %s cannot be written: %s", cache.folder(), error
             )
+            return population
         if arrays := cache.load(key):
             return Population(**arrays)
     return population

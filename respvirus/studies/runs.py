@@ -10,11 +10,13 @@ from pydantic import TypeAdapter
 from respvirus.city.definition import Date
 from respvirus.config.definitions import blaming
 from respvirus.io import InputError
+from respvirus.io.inputs import was_read
 from respvirus.model import CityModel
 from respvirus.results import Results
 from respvirus.scenario import Scenario
 from respvirus.state.checkpoint import check_saving
 from respvirus.studies.batch import Batch
+from respvirus.studies.run_files import RunStore
 
 
 def run(
@@ -33,29 +35,36 @@ def run(
 ) -> Results:
     """Simulate a scenario, or the built-in Moscow. `changes` replace the scenario's keys.
 
-    With `out`, the results are written there, and so is each replicate as it finishes. `save` names a file
-    for the run's state on the morning of `save_on`, or at its end; `from_saved` goes on from such a file.
+    Args:
+        scenario: A scenario or its file.
+        out: A folder for the results, where each replicate is also kept as it finishes.
+        overwrite: Replace the results in `out`, and the file `save`.
+        resume: Make only the replicates that `out` lacks.
+        save: A file for the run's state.
+        save_on: The date on whose morning it is saved; by default, the run's end.
+        from_saved: Such a file, to go on from.
+        threads: For each run; by default, as many cores as help.
+        workers: Runs at a time; by default, one for each core.
+        scheduler: The address of a Dask cluster to run on.
     """
-    batch = Batch(
-        out=out,
-        overwrite=overwrite and not (save and out is None),
-        resume=resume,
-        from_saved=from_saved,
-        threads=threads,
-        workers=workers,
-        scheduler=scheduler,
-    )
-    scenario = batch.scenario(scenario, **changes)
-    saver = None
-    if save is not None:
-        if scenario.replicates > 1 or scheduler or resume:
-            raise InputError("save: this saves one run, here. Leave out replicates, scheduler and resume.")
-        saver = _saver(scenario, Path(save), save_on, batch.saved.day if batch.saved else 0, overwrite)
-        batch.replaces |= out is not None and Path(out).resolve() in Path(save).resolve().parents
-    elif save_on is not None:
-        raise InputError("save_on: name the file too, with `save` or --save.")
-    (results,) = batch.run([scenario], saver)
-    batch.publish(results.write)
+    with RunStore.open(
+        out, "run", resume=resume, overwrite=overwrite and not (save and out is None)
+    ) as store:
+        batch = Batch(store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler)
+        scenario = batch.scenario(scenario, **changes)
+        saver = None
+        if save is not None:
+            if scenario.replicates > 1 or scheduler or resume:
+                raise InputError(
+                    "save: this saves one run, here. Leave out replicates, scheduler and resume."
+                )
+            if overwrite and was_read(Path(save)):
+                raise InputError(f"save: {save} is an input, and would be replaced. Choose another name.")
+            saver = _saver(scenario, Path(save), save_on, batch.saved.day if batch.saved else 0, overwrite)
+        elif save_on is not None:
+            raise InputError("save_on: name the file too, with `save` or --save.")
+        (results,) = batch.run([scenario], saver)
+        batch.publish(results.write)
     return results
 
 

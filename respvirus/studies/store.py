@@ -1,25 +1,78 @@
-"""Finished runs on disk, each under a digest of all that it depends on."""
+"""Finished model runs, kept in the output folder as they arrive, so that interrupted work can go on.
+
+`Store` has the rules for studies, fits and sensitivity analyses alike. A subclass adds only a file format.
+"""
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from respvirus.compute.fingerprint import code_digest, users_code
-from respvirus.io.archive import read_archive, write_archive
-from respvirus.recording.replicate import Replicate
+from respvirus.io import InputError
+from respvirus.io.output import Output, claim
+from respvirus.io.provenance import command_of
 from respvirus.scenario import Scenario
 
-KIND = "finished run"
-FOLDER = "runs"
-SUFFIX = ".run.npz"
+_log = logging.getLogger(__name__)
+
+
+class Store:
+    """The runs in a claimed output folder. Earlier results stay there until new ones are published."""
+
+    holds: ClassVar[str]  # what messages call its runs
+    commands: ClassVar[tuple[str, ...]]  # those that keep runs in this format
+
+    def __init__(self, output: Output, command: str, *, resume: bool, overwrite: bool) -> None:
+        self.output, self.command, self.resume, self.overwrite = output, command, resume, overwrite
+        self.folder = output.path.absolute()
+
+    def has_runs(self) -> bool:
+        """Whether there is anything to go on from."""
+        raise NotImplementedError
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, out: str | Path | None, command: str, *, resume: bool, overwrite: bool
+    ) -> Iterator[Self | None]:
+        """Claim the folder for the block, or give None if there is no folder.
+
+        Args:
+            out: The output folder.
+            command: As run.json will name it.
+            resume: Go on from the runs that it holds. If there are none, this begins.
+            overwrite: Replace the results that it holds, once the new ones are complete. With `resume`,
+                runs that do not fit the inputs are dropped and not refused.
+        """
+        if out is None:
+            if resume or overwrite:
+                raise InputError("`resume` and `overwrite` need a folder. Give `out`.")
+            yield None
+            return
+        with claim(out, command) as output:
+            store = cls(output, command, resume=resume, overwrite=overwrite)
+            if (found := store.has_runs()) and not (resume or overwrite):
+                raise InputError(
+                    f"The folder '{out}' holds {cls.holds}. Add --resume to go on with them or "
+                    "--overwrite to replace them, or choose another --out."
+                )
+            # Resuming replaces the results of these runs, but not those of another kind of work.
+            output.check(overwrite=overwrite or (found and command_of(store.folder) in (None, *cls.commands)))
+            try:
+                yield store
+            except KeyboardInterrupt:
+                if store.has_runs():
+                    _log.warning("The %s are kept. To go on, add --out %s --resume.", cls.holds, out)
+                raise
 
 
 def digest(scenario: Scenario, *others: Any) -> str:
-    """It leaves out the number of replicates, so that more can be added."""
+    """Of all that a run depends on. It leaves out the number of replicates, so that more can be added."""
     code = scenario_code(scenario)
     text = json.dumps([scenario.describe() | {"replicates": None}, code, others], default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -30,47 +83,3 @@ def scenario_code(scenario: Scenario) -> dict[str, str]:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy"))
     own = users_code([*scenario.classes, *map(type, (*scenario.viruses, *scenario.interventions))])
     return {"respvirus": f"{code_digest('respvirus.model')} with {libraries}", **own}
-
-
-class Store:
-    def __init__(self, out: Path) -> None:
-        self._folder = out.absolute() / FOLDER
-
-    def names(self) -> set[str]:
-        return {file.name.removesuffix(SUFFIX) for file in self._folder.glob(f"*{SUFFIX}")}
-
-    def write(self, name: str, replicate: Replicate, seconds: dict[str, float]) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        write_archive(self._path(name), KIND, {"seconds": seconds}, replicate.arrays(), compress=True)
-
-    def seconds(self, name: str) -> dict[str, float]:
-        with read_archive(self._path(name), KIND) as (about, _):
-            return about["seconds"]
-
-    def remove(self, names: Iterable[str]) -> None:
-        for file in [*map(self._path, names), *self._folder.glob(f".*{SUFFIX}.*.unfinished")]:
-            file.unlink()
-        with suppress(OSError):
-            self._folder.rmdir()  # if nothing is left
-
-    def read(self, name: str) -> Replicate:
-        with read_archive(self._path(name), KIND) as (_, arrays):
-            return Replicate.from_arrays(arrays)
-
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{name}{SUFFIX}"
-
-
-class Stored(Sequence[Replicate]):
-    """Replicates that are read when they are needed."""
-
-    def __init__(self, store: Store, names: Sequence[str]) -> None:
-        self._store, self._names = store, names
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return list(map(self._store.read, self._names[index]))
-        return self._store.read(self._names[index])

@@ -16,7 +16,7 @@ from scenarios.interactions.report import add_network, begin, summary, write_tab
 
 
 def main(arguments: Namespace) -> None:
-    out, how = options.output_path(arguments), options.source_choices(arguments)
+    out, how = options.output_path(arguments, "interactions"), options.source_choices(arguments)
     series = Series.read(*arguments.files, regions=how.pop("region", ()), **how)
     if arguments.viruses:
         series = series.only(arguments.viruses)

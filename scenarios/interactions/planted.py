@@ -43,7 +43,11 @@ def baseline(arguments: Namespace) -> rv.Scenario:
 
 
 def main(arguments: Namespace) -> None:
-    out, scenario, (parent, child) = options.output_path(arguments), baseline(arguments), arguments.plant
+    out, scenario, (parent, child) = (
+        options.output_path(arguments, "interactions.planted"),
+        baseline(arguments),
+        arguments.plant,
+    )
     arms = {"with": plant(scenario, parent, child, arguments.protection), "without": scenario}
     series = {name: simulate(arm, arguments.workers, arguments.scheduler) for name, arm in arms.items()}
     settings = {"bootstrap": arguments.bootstrap, "seed": scenario.seed}

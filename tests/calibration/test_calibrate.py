@@ -13,8 +13,8 @@ import pytest
 import respvirus as rv
 from calibration import calibrate
 from calibration.free import FreeParameters
+from calibration.journal import TrialStore, read_journal
 from calibration.losses import negative_binomial, nmae, normal
-from calibration.store import TrialStore, read_journal
 from respvirus.cli import main
 from respvirus.viruses import BUILT_IN
 
@@ -180,7 +180,6 @@ def test_a_folder_of_trials_is_kept_from_other_inputs(fit, town, cases, tmp_path
         ({"free": {"susceptibility": [2, 6]}}, "free.susceptibility.RV"),
         ({"options": {"spread": 0.1}}, "options.spread"),
         ({"scenario": rv.Scenario.of(town, virus={"RV": {"load": 3}})}, "scenario.virus.RV.load"),
-        ({"overwrite": True}, "one of the two"),
     ]:
         with pytest.raises(rv.InputError, match=message):
             fit(**{"out": tmp_path, "budget": 2, "resume": True} | given)
@@ -203,6 +202,26 @@ def test_a_journal_of_format_1_opens(tmp_path):
     (tmp_path / "trials.jsonl").write_text('{"format_version": 2}\n')
     with pytest.raises(rv.InputError, match="later release"):
         read_journal(tmp_path)
+
+
+def test_a_wrong_value_anywhere_in_the_journal_is_named_by_its_line(fit, tmp_path, no_report):
+    fit(out=tmp_path, budget=4)
+    file = tmp_path / "trials.jsonl"
+    lines, best = file.read_text().splitlines(keepends=True), (tmp_path / "best.toml").read_text()
+    record = json.loads(lines[2])
+    wrong = [record | {key: value} for key in record for value in (None, ["x"], {"nmae": "x"})]
+    wrong += [record | {key: "1"} for key in record.keys() - {"stage"}]
+    wrong += [{k: v for k, v in record.items() if k != key} for key in record.keys() - {"stage"}]
+    for damaged in *wrong, record | {"number": 1}, record | {"loss": np.nan}, [], 3:
+        file.write_text("".join([*lines[:2], json.dumps(damaged) + "\n", *lines[3:]]))
+        with pytest.raises(rv.InputError, match="damaged at line 3"):
+            read_journal(tmp_path)
+    file.write_text("".join(['{"format_version": "1", "inputs": []}\n', *lines[1:]]))
+    with pytest.raises(rv.InputError, match="damaged at line 1"):
+        fit(out=tmp_path, budget=4, resume=True)
+    file.write_text("".join(lines[:2] + lines[3:]))  # as the message advises
+    fit(out=tmp_path, budget=4, resume=True)
+    assert (tmp_path / "best.toml").read_text() == best
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_it_stops_at_the_target(method):
 
 
 @each_method
-def test_it_goes_on_past_failures(method, capsys):
+def test_it_goes_on_past_failures(method, caplog):
     def brittle(x):
         if x[1] < 31:  # the middle too
             raise ZeroDivisionError("too low")
@@ -79,7 +79,7 @@ def test_it_goes_on_past_failures(method, capsys):
     assert len(found.trials) == 120
     assert found.trials[0].error == "ZeroDivisionError: too low"
     assert brittle(found.point) < 6
-    assert capsys.readouterr().err.count("failed with") == 1
+    assert caplog.text.count("failed with") == 1
 
 
 @each_method

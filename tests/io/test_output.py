@@ -1,13 +1,14 @@
 import errno
 import json
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from respvirus.io import InputError
-from respvirus.io.output import check_output, default_folder, output_folder
-from respvirus.io.provenance import write_run_json
+from respvirus.io.output import check_output, claim, claim_for_command, output_folder, running_command
+from respvirus.io.provenance import result_files, write_run_json
+from respvirus.io.tables import Integer, read_table
 
 
 def run(folder, files, **options):
@@ -60,15 +61,15 @@ def test_a_file_in_the_way_is_refused(tmp_path, name):
 
 
 def test_an_unwritable_place_is_refused(tmp_path, monkeypatch):
-    def refuse(dir):  # Permissions would not stop root.
+    def refuse(*_, **__):  # Permissions would not stop root.
         raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
+    monkeypatch.setattr(Path, "mkdir", refuse)
     with pytest.raises(InputError, match=r"Cannot write to .*Read-only"):
         check_output(tmp_path / "new")
 
 
-def test_overwrite_replaces_all_the_old_results_and_nothing_else(tmp_path, monkeypatch, capsys):
+def test_overwrite_replaces_all_the_old_results_and_nothing_else(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     run(".", {"weekly.csv": "old", "plots/stale.svg": "old"})
     Path("notes.txt").write_text("mine")
@@ -80,7 +81,7 @@ def test_overwrite_replaces_all_the_old_results_and_nothing_else(tmp_path, monke
         "notes.txt": "mine",
         "report.kept-1.html": "mine too",
     }
-    assert "report.kept-1.html" in capsys.readouterr().err
+    assert "report.kept-1.html" in caplog.text
     assert json.loads(Path("run.json").read_text())["result_files"] == [
         "report.html",
         "run.json",
@@ -119,16 +120,46 @@ def test_an_interruption_while_publishing_restores_the_old_results(tmp_path, mon
     assert contents(tmp_path) == before
 
 
-def test_two_runs_into_one_folder_lose_nothing(tmp_path):
-    with output_folder(tmp_path) as staging:
-        (staging / "weekly.csv").write_text("slow")
-        run(tmp_path, {"weekly.csv": "quick"})
-    assert without_record(tmp_path) == {"weekly.csv": "slow", "weekly.kept-1.csv": "quick"}
+def test_files_staged_during_the_work_are_published_with_the_results(tmp_path):
+    with claim(tmp_path, "run") as output:
+        output.check(overwrite=False)
+        (output.staging / "infections.parquet").write_text("early")
+        (tmp_path / "notes.txt").write_text("arrived meanwhile")
+        run(tmp_path, {"weekly.csv": "late"})
+    assert without_record(tmp_path) == {
+        "infections.parquet": "early",
+        "weekly.csv": "late",
+        "notes.txt": "arrived meanwhile",
+    }
+    assert result_files(tmp_path) == ["infections.parquet", "run.json", "weekly.csv"]
 
 
-def test_the_default_folder_is_the_first_free_one(tmp_path, monkeypatch):
+def test_a_claim_holds_against_other_threads_too(tmp_path):
+    with claim(tmp_path), ThreadPoolExecutor() as pool, pytest.raises(InputError, match="another command"):
+        pool.submit(run, tmp_path, {}).result()
+
+
+def test_the_default_folder_is_the_first_free_one_and_only_its_own_command_replaces_it(tmp_path, monkeypatch):
+    def default(command, **options):
+        with running_command():
+            return claim_for_command(None, command, **options).path.name
+
     monkeypatch.chdir(tmp_path)
-    assert default_folder() == Path("results")
+    assert default("run") == "results" and not Path("results").exists()
     run("results", {})
     Path("results-2").touch()
-    assert default_folder() == Path("results-3")
+    assert default("run") == default("compare", overwrite=True) == "results-3"
+    assert default("run", overwrite=True) == "results"
+
+
+def test_an_input_is_never_deleted_under_any_name(tmp_path):
+    out = tmp_path / "out"
+    run(out, {"a.csv": "x\n1\n"})
+    (tmp_path / "link.csv").symlink_to(out / "a.csv")
+    read_table(tmp_path / "link.csv", {"x": Integer()})
+    before = contents(out)
+    with pytest.raises(InputError, match="is an input"), output_folder(out, overwrite=True) as staging:
+        write_run_json(staging, "compare", {})
+    assert contents(out) == before
+    run(out, {"a.csv": "new"}, overwrite=True)
+    assert without_record(out) == {"a.csv": "new", "a.kept-1.csv": "x\n1\n"}

@@ -74,9 +74,9 @@ def test_a_study_gives_the_spread_over_draws_beside_that_of_chance(study):
     assert "best: chance alone" in str(study) and "fit: with the uncertainty" in str(study)
 
 
-def test_too_few_draws_give_no_interval_and_say_so_first(short, table, capsys):
+def test_too_few_draws_give_no_interval_and_say_so_first(short, table, caplog):
     study = rv.compare(short, CLOSURE, parameters=table, replicates=2)
-    assert "--replicates 39" in capsys.readouterr().err and "--replicates 39" in str(study)
+    assert "--replicates 39" in caplog.text and "--replicates 39" in str(study)
     assert study.averted()[["low", "percent_high"]].isna().all(axis=None)
 
 

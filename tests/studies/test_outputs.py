@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import respvirus as rv
 from respvirus.recording.export import write_in_parts
 from respvirus.reports.run import build_report
-from respvirus.studies.store import Store
+from respvirus.studies import run_files
 
 HOUSEHOLDS = {"district": ["North", "South"], "size": [3, 2], "children": [1, 0], "households": [300, 300]}
 
@@ -49,11 +49,26 @@ def test_the_weekly_reproduction_number_weighs_days_by_their_infections(town):
 
 
 def test_a_stored_run_is_read_a_few_times_only(two_districts, tmp_path, monkeypatch):
-    names, read = [], Store.read
-    monkeypatch.setattr(Store, "read", lambda store, name: names.append(name) or read(store, name))
+    names, read = [], run_files.read_run
+    monkeypatch.setattr(run_files, "read_run", lambda file: names.append(file.name) or read(file))
     rv.run(two_districts, replicates=2, days=14, out=tmp_path, workers=1)
-    assert 1 <= sum(name.endswith("-2") for name in names) <= 4
+    assert 1 <= sum(name.endswith("-2.run.npz") for name in names) <= 4
     assert "<td>South</td>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_damaged_runs_are_made_again(town, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("respvirus.reports.run.build_report", lambda _: rv.io.report.Report(""))
+    given = {"replicates": 5, "days": 14, "out": tmp_path, "workers": 1}
+    rv.run(town, **given)
+    expected, files = (tmp_path / "daily.csv").read_text(), sorted(tmp_path.glob("runs/*"))
+    whole = [file.read_bytes() for file in files]
+    files[0].write_bytes(whole[0][:-200])
+    files[1].write_bytes(b"")
+    files[2].write_bytes(whole[2][:500] + bytes(300) + whole[2][800:])
+    files[3].write_bytes(whole[3].replace(b"PK\1\2-\3-\0\0", b"PK\1\2-\3-\0\1"))  # as if encrypted
+    rv.run(town, resume=True, **given)
+    assert caplog.text.count("is damaged, and that run is made again") == 4
+    assert (tmp_path / "daily.csv").read_text() == expected and files[4].read_bytes() == whole[4]
 
 
 def test_a_long_report_has_each_year_and_no_deaths_of_a_virus_without_risks(town, tmp_path):

@@ -8,6 +8,7 @@ from respvirus.scenario import Scenario
 from respvirus.studies.batch import Batch
 from respvirus.studies.comparison.arms import ParameterSets, Variant, plan
 from respvirus.studies.comparison.effects import Comparison
+from respvirus.studies.run_files import RunStore
 
 __all__ = ["Comparison", "compare"]
 
@@ -28,21 +29,23 @@ def compare(
 ) -> Comparison:
     """Run every arm, with 10 replicates by default. `changes` replace keys in all of them.
 
-    A variant is a scenario, its file, or a dict of changes to the baseline. `sweep` gives values for
-    parameters or interventions' settings, and the whole study is repeated for each of `parameter_sets`.
-    With `out`, the results are written there, and so is each run as it finishes.
+    Args:
+        baseline: A scenario or its file; None is the built-in Moscow.
+        variants: Each a scenario, its file, or a dict of changes to the baseline.
+        sweep: Values for parameters or interventions' settings, by key. Each combination is an arm.
+        parameter_sets: The whole study is repeated for each.
+        out: A folder for the results, where each run is also kept as it finishes.
+        overwrite: Replace the results in `out`.
+        resume: Make only the runs that `out` lacks.
+        from_saved: A saved run, from which every arm goes on.
+        threads: For each run; by default, as many cores as help.
+        workers: Runs at a time; by default, one for each core.
+        scheduler: The address of a Dask cluster to run on.
     """
-    batch = Batch(
-        out=out,
-        overwrite=overwrite,
-        resume=resume,
-        from_saved=from_saved,
-        threads=threads,
-        workers=workers,
-        scheduler=scheduler,
-    )
-    sets = plan(batch.scenario, baseline, variants, sweep or {}, parameter_sets, changes)
-    results = iter(batch.run([arm for arms in sets.values() for arm in arms]))
-    comparison = Comparison({name: [next(results) for _ in arms] for name, arms in sets.items()})
-    batch.publish(comparison.write)
+    with RunStore.open(out, "compare", resume=resume, overwrite=overwrite) as store:
+        batch = Batch(store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler)
+        sets = plan(batch.scenario, baseline, variants, sweep or {}, parameter_sets, changes)
+        results = iter(batch.run([arm for arms in sets.values() for arm in arms]))
+        comparison = Comparison({name: [next(results) for _ in arms] for name, arms in sets.items()})
+        batch.publish(comparison.write)
     return comparison
