@@ -17,9 +17,21 @@ def blocks(page):
     )
 
 
+def is_in_todays_manual(old):
+    """Whether one of today's pages has all of its examples, in order, so that they run there."""
+    todays = (iter(blocks(page)) for page in PAGES)
+    return any(all(block in remaining for block in blocks(old)) for remaining in todays)
+
+
+# The examples of commit 4036c0d must keep running as they stood.
+CHANGED = [
+    page for page in sorted(ROOT.glob("tests/compatibility/manual/*")) if not is_in_todays_manual(page)
+]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "python" in dict(blocks(page))], ids=lambda page: page.name
+    "page", [page for page in PAGES + CHANGED if "python" in dict(blocks(page))], ids=lambda page: page.name
 )
 def test_examples(page, tmp_path):
     script = []
