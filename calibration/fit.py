@@ -61,10 +61,31 @@ def calibrate(
     scheduler: str | None = None,
     **changes: Any,
 ) -> Calibration:
-    """Fit a scenario, or the built-in Moscow, to observed cases. `changes` replace the scenario's keys.
+    """Fit a scenario's parameters to observed cases.
 
-    Of those, `agents` is the largest sample that the search runs, and `replicates` judge the winner.
-    With `posterior`, most of the `budget` goes on that, and the result has one.
+    Args:
+        scenario: A scenario or its file; by default, the built-in Moscow.
+        observed: A table of cases, its file, a TOML list of files, or "moscow".
+        seasons: The years of "moscow", such as "1997-2000".
+        free: The parameters and their ranges, or a file of them; by default, the paper's 26.
+        reporting: Free the reporting factors too.
+        start: Parameters to begin from, or their file.
+        posterior: Spend most of the budget on a posterior, which the result then has.
+        method: The search's name, or a `Method` of your own.
+        options: The search's hyperparameters.
+        loss: "nmae" (the default), "normal" or "negative-binomial".
+        dispersion: Of the negative binomial; by default 10.
+        budget: Model runs in all; by default 1,000, or 2,000 with a posterior.
+        target: Stop searching once a trial's loss is this low.
+        final_agents: Judge the winner on a sample of this size, and not on the whole city.
+        trial_seconds: A run that takes longer counts as failed.
+        out: A folder for the results, where each trial is also kept as it ends.
+        resume: Go on from the trials in `out`.
+        overwrite: Replace the results in `out`, once the new ones are complete.
+        workers: Runs at a time; by default, one for each core.
+        scheduler: The address of a Dask cluster to run on.
+        changes: Replace the scenario's keys. `agents` is the largest sample that the search runs, and
+            `replicates` is the number of runs that judge the winner.
     """
     began = time.perf_counter()
     scenario, method = Scenario.of(scenario, **changes), choose_method(method, options)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration:
-    """Its losses and its fit are the winner's, as the mean of runs on seeds that the search never used."""
+    """A finished fit. Its loss and fit are the winner's, as the mean of runs on seeds new to the search."""
 
     epidemic: Epidemic
     history: Sequence[Trial]
@@ -38,20 +38,23 @@ class Calibration:
 
     @cached_property
     def final(self) -> list[Trial]:
+        """The runs that judged the winner."""
         return [trial for trial in self.history if trial.run.final and not (trial.run.stage or trial.error)]
 
     @property
     def parameters(self) -> Parameters:
-        """All of them, the held ones too."""
+        """The winner's parameters, with those that were held fixed."""
         fitted = self.epidemic.free.at(self.final[0].run.point)
         return self.epidemic.scenario.replace(parameters=fitted).resolved_parameters()
 
     @property
     def loss(self) -> float:
+        """The winner's loss, of the kind that the search minimised."""
         return float(np.mean([trial.loss for trial in self.final]))
 
     @property
     def nmae(self) -> float:
+        """The winner's Σ |observed − simulated| / Σ observed."""
         return float(np.mean([trial.outcome.notes["nmae"] for trial in self.final]))
 
     def trials(self) -> pd.DataFrame:
@@ -83,6 +86,7 @@ class Calibration:
         return self.epidemic.reported(points, np.array([trial.outcome.outputs for trial in self.final]))
 
     def write_files(self, folder: Path) -> None:
+        """Write best.toml, the tables, report.html and run.json into an existing staging `folder`."""
         (folder / "best.toml").write_text(tomli_w.dumps(self.parameters.model_dump()), encoding="utf-8")
         write_table(self.trials(), folder / TABLE)
         write_table(self.fit().round({"simulated": 4}), folder / "fit.csv")
@@ -107,6 +111,7 @@ class Calibration:
 
 
 def tabulate(epidemic: Epidemic, trials: Sequence[Trial]) -> pd.DataFrame:
+    """A row for each of these trials, as in trials.csv."""
     own: dict[str, list[Any]] = {
         "stage": [run.stage or ("final" if run.final else "search") for run, *_ in trials],
         "loss": [np.nan if trial.error else trial.loss for trial in trials],

@@ -1,4 +1,4 @@
-"""Predicts a block's outputs anywhere near its runs, quickly enough for a million calls.
+"""Predicts one virus's outputs anywhere near its runs, quickly enough for a million calls.
 
 The search's emulator keeps every run as a centre, which suits its hundred runs and few calls.
 """
@@ -10,18 +10,22 @@ from scipy.linalg import block_diag
 
 from calibration.methods.emulator import floor_of
 
-CENTRES = 120
-LENGTHS = (1.5, 3.0, 6.0)  # of the kernel, in standard deviations of the runs
+CENTRES = 120  # inducing points
+LENGTH_SCALES = (1.5, 3.0, 6.0)  # of the kernel, in standard deviations of the runs
 PENALTIES = np.logspace(-5, 3, 17)
 COMPONENTS = 40
-TREND = 0.1  # a slope's prior deviation, against the process's
-EVENNESS = 0.02  # how much of a distance is owed to directions in which the outputs have no slope
+TREND_PRIOR = 0.1  # a slope's prior standard deviation, relative to the Gaussian process's
+ISOTROPY = 0.02  # the weight, in a distance, of directions in which the outputs have no slope
 
 
 class CurveEmulator:
     """Principal components of the outputs' logarithms, each with a sparse Gaussian process and a trend.
 
-    The process sees the block's own `columns`. The trend sees all, since viruses compete for hosts.
+    Args:
+        units: The training runs' points in the unit cube, a row for each.
+        outputs: Their counts, a row for each.
+        weights: Each run's weight, in proportion to its agents.
+        columns: The parameters that the Gaussian process sees. The trend sees all, since viruses compete.
     """
 
     def __init__(
@@ -38,42 +42,47 @@ class CurveEmulator:
         self._origin, self._columns = np.average(units, axis=0, weights=weights), list(columns)
         self._spread = np.maximum(units.std(axis=0), 1e-3)
         self._metric = _metric((units - self._origin) * root, scores, self._columns)
-        self._inputs = self._placed(units)
-        self._centres = _spread_out(self._inputs)
+        self._inputs = self._kernel_inputs(units)
+        self._centres = _farthest_points(self._inputs)
 
         def fit(length: float) -> tuple[float, float, np.ndarray, np.ndarray]:
             self._length = length
-            values, vectors = np.linalg.eigh(self._bumps(self._centres))
+            values, vectors = np.linalg.eigh(self._kernel(self._centres))
             prior = block_diag(np.eye(1 + units.shape[1]), vectors / np.sqrt(np.maximum(values, 1e-7)))
             coefficients, left_out = _ridge(self._features(units) @ prior * root, scores)
             return np.square(left_out).sum(), length, prior @ coefficients, left_out
 
-        _, self._length, self._coefficients, left_out = min(map(fit, LENGTHS), key=lambda fit: fit[0])
+        _, self._length, self._coefficients, left_out = min(map(fit, LENGTH_SCALES), key=lambda fit: fit[0])
         self._components = components / importance
         self._ceiling = logs.max() + 2  # the trend must not overflow far from the runs
-        # In the logarithms of each run, when the others predict it.
+        # Each run's leave-one-out error, in logarithms.
         self.errors = logs - self._level - (scores - left_out) / root @ self._components
         # The mean of logarithms is below the logarithm of the mean, most of all for small counts.
         self._level += np.log(weights @ np.exp(logs) / (weights @ np.exp(self.logs(units))))
 
     def logs(self, units: np.ndarray) -> np.ndarray:
+        """The predicted log(output + floor) for each row of `units`."""
         logs = self._features(units) @ self._coefficients @ self._components + self._level
         return np.minimum(logs, self._ceiling, out=logs)
 
     def outputs(self, logs: np.ndarray) -> np.ndarray:
+        """The counts that these `logs` stand for."""
         return np.maximum(np.exp(logs) - self.floor, 0)
 
     def errors_near(self, unit: np.ndarray, count: int) -> np.ndarray:
-        return self.errors[np.square(self._inputs - self._placed(unit[None])).sum(axis=1).argsort()[:count]]
+        """The leave-one-out errors of the `count` training runs nearest to the point `unit`."""
+        return self.errors[
+            np.square(self._inputs - self._kernel_inputs(unit[None])).sum(axis=1).argsort()[:count]
+        ]
 
-    def _placed(self, units: np.ndarray) -> np.ndarray:
+    def _kernel_inputs(self, units: np.ndarray) -> np.ndarray:
         return (units - self._origin)[:, self._columns] @ self._metric
 
     def _features(self, units: np.ndarray) -> np.ndarray:
-        trend = (units - self._origin) * (TREND / self._spread)
-        return np.hstack([np.ones((len(units), 1)), trend, self._bumps(self._placed(units))])
+        trend = (units - self._origin) * (TREND_PRIOR / self._spread)
+        return np.hstack([np.ones((len(units), 1)), trend, self._kernel(self._kernel_inputs(units))])
 
-    def _bumps(self, inputs: np.ndarray) -> np.ndarray:
+    def _kernel(self, inputs: np.ndarray) -> np.ndarray:
         # As a product of matrices, this is several times faster than cdist.
         squares = np.square(inputs).sum(axis=1)[:, None] + np.square(self._centres).sum(axis=1)
         return np.exp((inputs @ self._centres.T - squares / 2) / self._length**2)
@@ -84,12 +93,12 @@ def _metric(offsets: np.ndarray, scores: np.ndarray, columns: list[int]) -> np.n
     slopes = np.linalg.lstsq(offsets, scores, rcond=1e-3)[0][columns]
     covariance = offsets[:, columns].T @ offsets[:, columns] / len(offsets) + 1e-8 * np.eye(len(columns))
     response = slopes @ slopes.T
-    matrix = response / (np.trace(response @ covariance) or 1) + EVENNESS * np.linalg.inv(covariance)
+    matrix = response / (np.trace(response @ covariance) or 1) + ISOTROPY * np.linalg.inv(covariance)
     return np.linalg.cholesky(matrix)
 
 
-def _spread_out(inputs: np.ndarray) -> np.ndarray:
-    """The centres: each in turn is the run farthest from those before."""
+def _farthest_points(inputs: np.ndarray) -> np.ndarray:
+    """The inducing points: each in turn is the run farthest from those before."""
     chosen, distances = [], np.full(len(inputs), np.inf)
     for _ in range(min(CENTRES, len(inputs))):
         chosen.append(inputs[distances.argmax()])

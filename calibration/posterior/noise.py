@@ -1,4 +1,4 @@
-"""How observations stray from the model: by counting, and by a discrepancy that lasts for weeks."""
+"""How observations differ from the model: by Poisson noise, and by a discrepancy that lasts for weeks."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,63 +9,71 @@ from scipy.optimize import Bounds, minimize
 
 from calibration.observations import Observations
 
-# Within one season, an error that outlasts this cannot be told from the parameters.
-MEMORY_WEEKS = (1.0, 6.0)
-# The noise is fitted to weeks this far apart, or smoothed data would pass for an error that never ends.
+# The range of the discrepancy's correlation time. In one season, a longer one looks like other parameters.
+CORRELATION_WEEKS = (1.0, 6.0)
+# The noise is fitted to weeks this far apart, or smoothed data would give an endless correlation time.
 STRIDE = 3
 
 
 class Series:
-    """The observed cells as time series, one for each virus, age group and measure.
+    """The observations as time series, one for each virus, age group and measure. A cell is one week of one.
 
-    Errors are normal in log(count + knee): ratios in season, and differences out of it.
+    Errors are normal in log(count + offset). So they are relative in season, and absolute out of it.
     """
 
     def __init__(self, observations: Observations) -> None:
         table = observations.table.assign(tested=observations.tests > 0)
-        keys = {"series": ["virus", "age_group"], "family": ["virus"], "ages": ["age_group"]}
+        keys = {"series": ["virus", "age_group"], "of_virus": ["virus"], "ages": ["age_group"]}
         for name, key in keys.items():
             table[name] = table.groupby(["tested", *key], observed=True).ngroup()
         each = table.groupby("series")
-        self.of_cell, self.family = table["series"].to_numpy(), each["family"].first().to_numpy()
-        # A series strays alone, with its virus's other ages, with its age's other viruses, or with all.
-        self.together = np.array(
+        self.of_cell, self.virus_of_series = table["series"].to_numpy(), each["of_virus"].first().to_numpy()
+        # A series' discrepancy has four parts: its own, its virus's, its age group's, and one common to all.
+        self.shared_parts = np.array(
             [np.equal.outer(key, key) for key in each[[*keys, "tested"]].first().to_numpy(int).T], float
         )
         self.weeks, self.week_of_cell = np.unique(observations.days / 7, return_inverse=True)
         self.cells_of_week = [np.flatnonzero(self.week_of_cell == week) for week in range(self.weeks.size)]
-        self.knee = each["cases"].transform("mean").to_numpy() / 3 + 10
+        self.offset = each["cases"].transform("mean").to_numpy() / 3 + 10
         self.observed = self.scaled(observations.values)
 
     def scaled(self, counts: np.ndarray) -> np.ndarray:
-        return np.log(counts + self.knee)
+        """log(count + offset), for counts whose last axis is the cells."""
+        return np.log(counts + self.offset)
 
     def counts(self, scaled: np.ndarray) -> np.ndarray:
-        return np.maximum(np.exp(scaled) - self.knee, 0)
+        """The inverse of `scaled`, cut off at 0."""
+        return np.maximum(np.exp(scaled) - self.offset, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
+    """A Gaussian model of the residuals, on the scale of `Series.scaled`."""
+
     series: Series
     means: np.ndarray  # the expected counts
-    # Logarithms of: the memory; the error at a count of 0, in knees; the weekly noise; each lasting part;
-    # and each virus's factor on those.
-    settings: np.ndarray
+    # Logarithms, in order, of: the correlation time in weeks; the error at a count of 0, in offsets; the
+    # standard deviations of the weekly noise and of each part of the discrepancy; and each virus's factor
+    # on those.
+    hyperparameters: np.ndarray
 
     @classmethod
     def guess(cls, series: Series, means: np.ndarray) -> "Noise":
+        """The starting point for `fitted`, given the expected count of each cell."""
         return cls(series, means, _ranges(series)[0])
 
     def fitted(self, residuals: np.ndarray, patterns: np.ndarray) -> "Noise":
-        """By maximum likelihood, with the emulator's `patterns` integrated out.
+        """The maximum-likelihood noise.
 
-        The rows of `residuals` are parts of one error, whose squares add up.
+        Args:
+            residuals: Rows that are independent parts of one error, so that their squares add up.
+            patterns: The principal components of the emulator's error, which is integrated out.
         """
         columns, known = np.ascontiguousarray(np.vstack([patterns, residuals]).T), len(patterns)
 
-        def deviance(settings: np.ndarray) -> float:
-            noise = replace(self, settings=settings)
-            total = STRIDE * noise._factors @ noise._factors
+        def deviance(hyperparameters: np.ndarray) -> float:
+            noise = replace(self, hyperparameters=hyperparameters)
+            total = STRIDE * noise._virus_factors @ noise._virus_factors
             for first in range(min(STRIDE, self.series.weeks.size)):
                 white, log_determinant = noise.whiten(columns, slice(first, None, STRIDE))
                 root = np.linalg.cholesky(white.T @ white + np.eye(white.shape[1]))
@@ -74,32 +82,35 @@ class Noise:
             return total / len(columns)
 
         bounds, options = Bounds(*_ranges(self.series)[1:]), {"ftol": 2e-5, "eps": 1e-5, "maxiter": 30}
-        found = minimize(deviance, self.settings, method="L-BFGS-B", bounds=bounds, options=options)
-        return replace(self, settings=found.x)
+        found = minimize(deviance, self.hyperparameters, method="L-BFGS-B", bounds=bounds, options=options)
+        return replace(self, hyperparameters=found.x)
 
     @property
     def weeks(self) -> float:
-        """Over which the discrepancy's correlation falls to 1/e."""
-        return float(np.exp(self.settings[0]))
+        """The weeks over which the discrepancy's correlation falls to 1/e."""
+        return float(np.exp(self.hyperparameters[0]))
 
     @property
     def discrepancy(self) -> np.ndarray:
-        """Its standard deviation in each cell's series, as a share of a large count."""
+        """The discrepancy's standard deviation for each cell, as a share of a large count."""
         return np.sqrt(self._variances[1].diagonal())[self.series.of_cell]
 
     @cached_property
-    def counting(self) -> np.ndarray:
-        """The variance of Poisson counts."""
-        return (self.means + 0.1) / (self.means + self.series.knee) ** 2
+    def poisson_variance(self) -> np.ndarray:
+        """The variance that Poisson counting gives each cell's residual."""
+        return (self.means + 0.1) / (self.means + self.series.offset) ** 2
 
     @property
     def deviations(self) -> np.ndarray:
+        """The standard deviation of each cell's residual."""
         return np.sqrt(self._variances[0] + (self._scales * self.discrepancy) ** 2)
 
     @property
-    def evened(self) -> "Noise":
-        """With the same error all year. As weights, it keeps the weeks out of season from ruling a fit."""
-        return replace(self, settings=self.settings * (np.arange(self.settings.size) != 1))
+    def homoscedastic(self) -> "Noise":
+        """This noise with the same error all year. As weights, it keeps quiet weeks from ruling a fit."""
+        return replace(
+            self, hyperparameters=self.hyperparameters * (np.arange(self.hyperparameters.size) != 1)
+        )
 
     @cached_property
     def bias(self) -> np.ndarray:
@@ -107,18 +118,18 @@ class Noise:
         return -np.square(self.deviations) / 2
 
     def covariance(self, sums: np.ndarray) -> np.ndarray:
-        """Of weighted sums of the cells, each given by a row of weights."""
-        series, (weekly, lasting) = self.series, self._variances
-        grid = np.zeros((len(sums), series.weeks.size, len(lasting)))
+        """The covariance of weighted sums of the residuals. Each row of `sums` has one sum's weights."""
+        series, (weekly, persistent) = self.series, self._variances
+        grid = np.zeros((len(sums), series.weeks.size, len(persistent)))
         grid[:, series.week_of_cell, series.of_cell] = sums * self._scales
-        spread = (self._memory @ grid @ lasting)[:, series.week_of_cell, series.of_cell]
+        spread = (self._autocorrelation @ grid @ persistent)[:, series.week_of_cell, series.of_cell]
         return (spread * self._scales + weekly * sums) @ sums.T
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows of residuals."""
-        series, (weekly, lasting) = self.series, self._variances
-        grid = rng.standard_normal((count, series.weeks.size, len(lasting)))
-        grid = np.linalg.cholesky(self._memory) @ grid @ np.linalg.cholesky(lasting).T
+        """`count` random rows of residuals."""
+        series, (weekly, persistent) = self.series, self._variances
+        grid = rng.standard_normal((count, series.weeks.size, len(persistent)))
+        grid = np.linalg.cholesky(self._autocorrelation) @ grid @ np.linalg.cholesky(persistent).T
         return rng.normal(
             self.bias + self._scales * grid[:, series.week_of_cell, series.of_cell], np.sqrt(weekly)
         )
@@ -128,15 +139,15 @@ class Noise:
 
         A Kalman filter costs in proportion to the weeks, where a dense matrix would be cubic.
         """
-        series, (weekly, lasting) = self.series, self._variances
-        white, expected = [], np.zeros((len(lasting), columns.shape[1]))
-        uncertainty, log_determinant = lasting, 0.0
+        series, (weekly, persistent) = self.series, self._variances
+        white, expected = [], np.zeros((len(persistent), columns.shape[1]))
+        uncertainty, log_determinant = persistent, 0.0
         columns, weekly = columns / self._scales[:, None], weekly / self._scales**2
-        memories = np.exp(-np.diff(series.weeks[weeks], prepend=-np.inf) / self.weeks)
-        for cells, memory in zip(series.cells_of_week[weeks], memories, strict=True):
+        correlations = np.exp(-np.diff(series.weeks[weeks], prepend=-np.inf) / self.weeks)
+        for cells, correlation in zip(series.cells_of_week[weeks], correlations, strict=True):
             seen = series.of_cell[cells]
-            expected *= memory
-            uncertainty = memory**2 * uncertainty + (1 - memory**2) * lasting
+            expected *= correlation
+            uncertainty = correlation**2 * uncertainty + (1 - correlation**2) * persistent
             across = uncertainty[seen]
             whitener = dtrtri(dpotrf(across[:, seen] + np.diag(weekly[cells]), lower=1)[0], lower=1)[0]
             gain = (whitener @ across).T
@@ -147,32 +158,34 @@ class Noise:
         return np.vstack(white), log_determinant
 
     @property
-    def _factors(self) -> np.ndarray:
-        return self.settings[3 + len(self.series.together) :]
+    def _virus_factors(self) -> np.ndarray:
+        return self.hyperparameters[3 + len(self.series.shared_parts) :]
 
     @cached_property
     def _scales(self) -> np.ndarray:
-        """Of each cell's error. The model may be wrong by a ratio alone, or by a difference too."""
-        return (self.means + np.exp(self.settings[1]) * self.series.knee) / (self.means + self.series.knee)
-
-    @cached_property
-    def _variances(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of each cell's own noise, and between the series' discrepancies."""
-        series = self.series
-        weekly, *lasting = np.exp(2 * self.settings[2 : 3 + len(series.together)])
-        factors = np.exp(self._factors)[series.family]
-        return (
-            self.counting + weekly * (factors[series.of_cell] * self._scales) ** 2,
-            np.tensordot(lasting, series.together, 1) * np.outer(factors, factors),
+        """Each cell's factor on the error, which lies between a relative and an absolute one."""
+        return (self.means + np.exp(self.hyperparameters[1]) * self.series.offset) / (
+            self.means + self.series.offset
         )
 
     @cached_property
-    def _memory(self) -> np.ndarray:
+    def _variances(self) -> tuple[np.ndarray, np.ndarray]:
+        """The variance of each cell's own noise, and the covariance of the series' discrepancies."""
+        series = self.series
+        weekly, *persistent = np.exp(2 * self.hyperparameters[2 : 3 + len(series.shared_parts)])
+        factors = np.exp(self._virus_factors)[series.virus_of_series]
+        return (
+            self.poisson_variance + weekly * (factors[series.of_cell] * self._scales) ** 2,
+            np.tensordot(persistent, series.shared_parts, 1) * np.outer(factors, factors),
+        )
+
+    @cached_property
+    def _autocorrelation(self) -> np.ndarray:
         """The discrepancy's correlation between the observed weeks."""
         return np.exp(-np.abs(np.subtract.outer(self.series.weeks, self.series.weeks)) / self.weeks)
 
 
 def _ranges(series: Series) -> np.ndarray:
-    """The start, low and high of each setting."""
-    rows = [np.log([3, *MEMORY_WEEKS]), (-0.7, -3, 0), *[(-2, -8, 1)] * (1 + len(series.together))]
-    return np.array(rows + [(0, -3, 3)] * (series.family.max() + 1)).T
+    """The starting value, lower bound and upper bound of each hyperparameter."""
+    rows = [np.log([3, *CORRELATION_WEEKS]), (-0.7, -3, 0), *[(-2, -8, 1)] * (1 + len(series.shared_parts))]
+    return np.array(rows + [(0, -3, 3)] * (series.virus_of_series.max() + 1)).T

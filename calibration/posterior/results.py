@@ -22,20 +22,21 @@ UNINFORMED = 0.8  # an interval's width, against the prior's, from which the dat
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """Its intervals and bands are central, and hold 90%."""
+    """Draws from the posterior, and their summaries. All intervals and bands are central 90% ones."""
 
     density: Density
     scores: np.ndarray  # the draws, as normal scores
     r_hat: np.ndarray
     effective_draws: np.ndarray
-    trials: Sequence[Trial]  # of the waves, at full size, and for the check
+    trials: Sequence[Trial]  # the runs made after the search
 
     @classmethod
     def of(cls, chains: Chains, trials: Sequence[Trial]) -> "Posterior":
+        """From converged `chains`, and the `trials` that trained and checked their emulator."""
         return cls(chains.density, chains.draws(DRAWS), chains.r_hat(), chains.effective_draws(), trials)
 
     def __repr__(self) -> str:
-        return f"<posterior: {len(self.scores):,} draws{', UNRELIABLE' * (not self.reliable)}>"
+        return f"<posterior: {len(self.scores):,} draws{'' if self.reliable else ', UNRELIABLE'}>"
 
     def draws(self) -> pd.DataFrame:
         """A row for each draw, and a column for each parameter, the held ones too."""
@@ -51,7 +52,7 @@ class Posterior:
         return table.rename_axis("parameter").reset_index()
 
     def correlations(self) -> pd.DataFrame:
-        """Of the free parameters' ranks."""
+        """Spearman's correlation between each pair of free parameters."""
         return self._free.corr("spearman")
 
     def trade_offs(self) -> list[list[str]]:
@@ -66,9 +67,12 @@ class Posterior:
         return intervals["parameter"][intervals["width"] >= UNINFORMED].tolist()
 
     def bands(self, by: Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
-        """The observed cells, or their sums, by week and `by`.
+        """The observations and the model's 90% bands, with a row for each week and each group of `by`.
 
         `model_low` to `model_high` is the model's own count over the draws. `low` to `high` adds its error.
+
+        Args:
+            by: Any of "age_group" and "virus". Counts are summed over the other.
         """
         cells = self.density.epidemic.observations.cells()
         keys = ["week", "week_start", *by, *cells.columns.intersection(["measure"])]
@@ -93,8 +97,14 @@ class Posterior:
         rows = [
             ("Largest R-hat", self.r_hat.max(), 0, 1.05, fewer),
             ("Fewest effective draws", self.effective_draws.min(), 400, np.inf, fewer),
-            ("Error in fresh runs, against that allowed for", self._surprise, 0, 1.25, more),
-            ("Largest move since the last wave, in its standard deviations", self._move, 0, 1.5, more),
+            ("Error in fresh runs, against that allowed for", self._error_ratio, 0, 1.25, more),
+            (
+                "Largest move since the last wave, in its standard deviations",
+                self._shift_since_last_wave,
+                0,
+                1.5,
+                more,
+            ),
             ("Fresh runs", len(self.fresh), 20, np.inf, "Raise --budget to 400 or more."),
             ("Share of observations within their 90% band", covered, 0.8, 1, model),
             ("Share of runs that failed", np.mean([bool(t.error) for t in self.trials]), 0, 0.01, failed),
@@ -105,6 +115,7 @@ class Posterior:
 
     @cached_property
     def reliable(self) -> bool:
+        """Whether every one of `checks()` passed."""
         return bool(self.checks()["passed"].all())
 
     @property
@@ -114,7 +125,7 @@ class Posterior:
 
     @cached_property
     def fresh_counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The observations' counterparts in those runs, and as emulated for a sample of their size."""
+        """Each observation's counterpart in the `fresh` runs: as simulated, and as emulated."""
         epidemic, points = self.density.epidemic, np.array([trial.run.point for trial in self.fresh])
         surrogate = replace(self.density.surrogate, full_size=None)
         emulated = surrogate.outputs(surrogate.problem.units(points))
@@ -123,22 +134,22 @@ class Posterior:
 
     @property
     def emulator_share(self) -> float:
-        """Of the likelihood's variance, that which is owed to the emulator and to the model's chance."""
+        """The share of the likelihood's variance that is due to the emulator and the model's chance."""
         return min(self._variance(self.density.errors.large), 1)
 
-    def _variance(self, gaps: np.ndarray) -> float:
-        return float(np.square(gaps @ self.density.likelihood.sums.T).mean())
+    def _variance(self, errors: np.ndarray) -> float:
+        return float(np.square(errors @ self.density.likelihood.sums.T).mean())
 
     @cached_property
-    def _surprise(self) -> float:
-        """Both errors are taken together with the noise, so one that is small beside it does not count."""
+    def _error_ratio(self) -> float:
+        """The emulator's error on fresh runs over that allowed for. Both include the noise."""
         simulated, emulated = map(self.density.series.scaled, self.fresh_counts)
         found, allowed = map(self._variance, (simulated - emulated, self.density.errors.small))
         return float(np.sqrt((1 + found) / (1 + allowed)))
 
     @property
-    def _move(self) -> float:
-        """Waves that have not settled leave the emulator to guess."""
+    def _shift_since_last_wave(self) -> float:
+        """In that wave's standard deviations. A large shift means that the emulator is extrapolating."""
         waves = [trial.run for trial in self.trials if trial.run.stage.startswith("wave")]
         points = np.array([run.point for run in waves if run.stage == waves[-1].stage])
         last = self.density.surrogate.problem.units(points)

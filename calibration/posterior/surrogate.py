@@ -12,25 +12,27 @@ from scipy.special import ndtri
 from calibration.posterior.emulator import CurveEmulator
 from calibration.search import Problem, Trial
 
-REACH = 4.0  # a run trains the emulator within this many times the last wave's mean squared distance
-TRUSTED = 9.0  # times the last wave's variance
-PATTERNS = 12  # of each virus's error
+TRAINING_RADIUS = 4.0  # for earlier runs, in multiples of the last wave's mean squared distance
+TRUST_REGION = 9.0  # its variance, as a multiple of the last wave's
+PATTERNS = 12  # principal components of each virus's error
 NEAREST = 300  # runs whose errors give those patterns
-BELIEF = 4  # full-size runs' worth of belief that all of a virus's patterns shrink alike with size
+PRIOR_RUNS = 4  # the weight, in full-size runs, of the prior that all patterns shrink alike with size
 
 type Cells = Callable[[np.ndarray], np.ndarray]  # from runs' outputs to the scale on which errors are normal
 
 
 class Errors(NamedTuple):
-    """Gaps between the emulator and runs of the model, as rows of cells."""
+    """Differences between runs of the model and the emulator, with a column for each observed cell."""
 
-    patterns: np.ndarray  # the main part of a gap is these times standard normals
-    small: np.ndarray  # whole gaps, of the last wave's runs
-    large: np.ndarray  # and of runs at full size, once there are some
+    patterns: np.ndarray  # principal components: most of an error is these rows times standard normals
+    small: np.ndarray  # the error of each of the last wave's runs
+    large: np.ndarray  # the error of each full-size run; `small` until there are some
 
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
+    """An emulator for each virus. Its methods take `units`: points in the unit cube of the ranges."""
+
     problem: Problem
     emulators: Sequence[CurveEmulator]
     known: np.ndarray  # the last wave's points, as normal scores
@@ -40,7 +42,7 @@ class Surrogate:
 
     @classmethod
     def train(cls, problem: Problem, last: Sequence[Trial], earlier: Sequence[Trial] = ()) -> "Surrogate":
-        """On the last wave, and on the earlier runs that lie near it."""
+        """Fit to the trials of the `last` wave, and to those `earlier` trials that lie near it."""
         assert problem.structure
         trials = [*last, *earlier]
         (units, outputs), efforts = _runs(problem, trials), np.array([trial.run.effort for trial in trials])
@@ -50,38 +52,42 @@ class Surrogate:
             covariance = offsets[: len(last)].T @ offsets[: len(last)] / len(last) + 1e-8 * np.eye(
                 len(columns)
             )
-            near = (offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1) <= REACH * len(columns)
+            near = (offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1) <= TRAINING_RADIUS * len(
+                columns
+            )
             near[: len(last)] = True
             emulators.append(CurveEmulator(units[near], outputs[near, block], efforts[near], columns))
         known = ndtri(units[: len(last)].clip(0.002, 0.998))
         return cls(problem, emulators, known, np.array([e.errors[: len(last)] for e in emulators]))
 
     def at_full_size(self, trials: Sequence[Trial]) -> "Surrogate":
-        """A sample is not quite the city: these runs' mean error corrects for that."""
+        """This surrogate, corrected for a sample's bias by its mean error on these full-size `trials`."""
         units, outputs = _runs(self.problem, trials)
         errors = [np.log(outputs[:, b] + e.floor) - e.logs(units) for b, e in enumerate(self.emulators)]
         return replace(self, full_size=np.array(errors))
 
-    def strain(self, scores: np.ndarray) -> np.ndarray:
-        """Standard normals that keep points near the last wave. Far from it, the emulator invents fits."""
+    def trust_region_penalty(self, scores: np.ndarray) -> np.ndarray:
+        """Extra residuals that keep `scores` near the last wave. Far from it, the emulator invents fits."""
         return (scores - self.known.mean(axis=0)) @ self._whitener.T
 
     @cached_property
     def _whitener(self) -> np.ndarray:
         runs, size = self.known.shape
-        few = np.diag(self.known.var(axis=0) * (size / runs) ** 2 + 1e-6)  # few runs miss some directions
-        return np.linalg.inv(np.linalg.cholesky(TRUSTED * (np.cov(self.known.T) + few)))
+        # With few runs, their covariance is too small in some directions.
+        regulariser = np.diag(self.known.var(axis=0) * (size / runs) ** 2 + 1e-6)
+        return np.linalg.inv(np.linalg.cholesky(TRUST_REGION * (np.cov(self.known.T) + regulariser)))
 
     def outputs(self, units: np.ndarray, errors: Iterable[np.ndarray | float] = ()) -> np.ndarray:
+        """Predicted outputs by point, virus and cell. `errors`, by virus, are added to their logarithms."""
         offsets = repeat(0) if self.full_size is None else self.full_size.mean(axis=1)
         each = zip(self.emulators, offsets, chain(errors, repeat(0)), strict=False)
         return np.stack([e.outputs(e.logs(units) + (offset + error)) for e, offset, error in each], axis=1)
 
     def errors(self, unit: np.ndarray, cells: Cells) -> Errors:
-        """As the cells would feel them at this point."""
+        """The emulator's errors around the point `unit`, on the scale that `cells` gives the outputs."""
         here = cells(self.outputs(unit[None]))
 
-        def felt(errors: np.ndarray, block: int | None = None) -> np.ndarray:
+        def in_cells(errors: np.ndarray, block: int | None = None) -> np.ndarray:
             every = errors if block is None else np.multiply.outer(np.eye(len(self.emulators))[block], errors)
             return cells(self.outputs(unit[None], every)) - here
 
@@ -90,21 +96,23 @@ class Surrogate:
             runs = self.full_size.shape[1]
             large = (self.full_size - self.full_size.mean(axis=1, keepdims=True)) * runs / (runs - 1)
         patterns = [
-            _patterns(felt(e.errors_near(unit, NEAREST), b), None if large is None else felt(large[b], b))
+            _patterns(
+                in_cells(e.errors_near(unit, NEAREST), b), None if large is None else in_cells(large[b], b)
+            )
             for b, e in enumerate(self.emulators)
         ]
-        small = felt(self.last_wave)
-        return Errors(np.vstack(patterns), small, small if large is None else felt(large))
+        small = in_cells(self.last_wave)
+        return Errors(np.vstack(patterns), small, small if large is None else in_cells(large))
 
 
 def _patterns(small: np.ndarray, large: np.ndarray | None) -> np.ndarray:
-    """The many small runs give their shapes, and the few at full size their lengths."""
+    """Principal components: the many sampled runs give their shapes, and the full-size ones their sizes."""
     values, vectors = (part[..., -PATTERNS:] for part in np.linalg.eigh(small @ small.T))
     values = np.maximum(values, 1e-12)
     shapes, variances = (vectors / np.sqrt(values)).T @ small, values / len(small)
     if large is not None:
         found = np.square(large @ shapes.T).mean(axis=0)
-        variances = np.average([found, variances * np.mean(found / variances)], 0, [len(large), BELIEF])
+        variances = np.average([found, variances * np.mean(found / variances)], 0, [len(large), PRIOR_RUNS])
     return shapes * np.sqrt(variances)[:, None]
 
 

@@ -1,4 +1,4 @@
-"""Spends the posterior's runs. Each wave draws from the posterior so far, and trains the next emulator."""
+"""Runs the model in waves: each is drawn from the posterior so far, and trains the next emulator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from respvirus.io import InputError
 WAVES = 6
 LEAST_BUDGET, MOST_BUDGET = 60, 20_000
 MOST_FREE, MOST_SERIES, MOST_CELLS = 80, 200, 50_000
-EFFORT = 0.4  # by default 400,000 agents, from which the city's rates hold
+EFFORT = 0.4  # a wave's share of the agents: by default 400,000, enough to give the whole city's rates
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Plan:
 
     @classmethod
     def of(cls, budget: int) -> "Plan":
+        """Divide a `budget` of model runs."""
         if not LEAST_BUDGET <= budget <= MOST_BUDGET:
             raise InputError(
                 f"budget: a posterior takes from {LEAST_BUDGET} to {MOST_BUDGET:,} runs, not {budget:,}. "
@@ -40,10 +41,11 @@ class Plan:
 
     @property
     def runs(self) -> int:
+        """The model runs of all these stages."""
         return WAVES * self.wave + self.full_size + self.check
 
     def carry_out(self, epidemic: Epidemic, objective: Objective) -> Posterior:
-        """Goes on from a finished search. Like that, it can be replayed from the stored trials."""
+        """The posterior, going on from `objective`'s finished search. Stored trials are not run again."""
         problem, rng = objective.problem, np.random.default_rng([objective.seed, 1])
 
         def run(chains: Chains, count: int, stage: str, *, final: bool = False) -> list[Trial]:
@@ -68,6 +70,7 @@ class Plan:
 
 
 def check_size(epidemic: Epidemic) -> None:
+    """Refuse a fit with more parameters or observations than a posterior can take."""
     table = epidemic.observations.table
     series = table.groupby([epidemic.observations.tests > 0, "virus", "age_group"], observed=True).ngroups
     for count, most, what, cure in (

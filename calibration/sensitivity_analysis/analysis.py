@@ -57,9 +57,24 @@ def sensitivity(
     scheduler: str | None = None,
     **changes: Any,
 ) -> Sensitivity:
-    """Morris's or Sobol's indices for a scenario, or the built-in Moscow. `changes` replace its keys.
+    """Morris's or Sobol's indices of total cases, the peak's size and week, and, given `observed`, the loss.
 
-    The outputs are total cases, the peak's size and week, and, given `observed`, the loss.
+    Args:
+        scenario: A scenario or its file; by default, the built-in Moscow.
+        method: "morris" or "sobol".
+        samples: Each takes about one run for each parameter. By default 36, or 128 for Sobol's method.
+        observed: A table of cases, its file, a TOML list of files, or "moscow".
+        seasons: The years of "moscow", such as "1997-2000".
+        free: The parameters and their ranges, or a file of them; by default, the paper's 26.
+        reporting: Free the reporting factors too.
+        loss: "nmae" (the default), "normal" or "negative-binomial".
+        trial_seconds: A run that takes longer counts as failed.
+        out: A folder for the results, where each trial is also kept as it ends.
+        resume: Go on from the trials in `out`.
+        overwrite: Replace the results in `out`, once the new ones are complete.
+        workers: Runs at a time; by default, one for each core.
+        scheduler: The address of a Dask cluster to run on.
+        changes: Replace the scenario's keys, such as `agents` and `days`.
     """
     began = time.perf_counter()
     with blaming():
@@ -159,7 +174,7 @@ def _describe(outputs: Outputs) -> dict[str, Any]:
 
 
 def _seconds_each(outputs: Outputs, trial_seconds: float) -> float:
-    """Of runs across the ranges, timed here. The first also builds the city, and does not count."""
+    """The mean time of a few runs across the ranges. The first also builds the city, and is left out."""
     problem, timed = outputs.problem(), []
     objective = Objective(problem, TIMED_RUNS, trial_seconds=trial_seconds)
     for units in np.random.default_rng(0).random((TIMED_RUNS, problem.low.size)):

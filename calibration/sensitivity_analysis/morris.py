@@ -1,4 +1,4 @@
-"""Morris's elementary effects, with some more factors that move nothing and so show the noise."""
+"""Morris's elementary effects, with dummy factors that the model ignores, whose effects measure its noise."""
 
 from typing import Any
 
@@ -10,27 +10,39 @@ from scipy.stats import norm, sem
 
 SAMPLES = 36
 RANKED_BY = "mu_star"
-IDLE = 3  # factors; one would often miss the rare leaps that chance gives a peak's week
+DUMMIES = 3  # one would often miss the rare jumps that chance gives the peak's week
 
 
 def design(parameters: int, samples: int, seed: int) -> np.ndarray:
-    """Places in the unit cube, by trajectory, run and factor. More samples begin with the same ones."""
-    return sample(_factors(parameters + IDLE), samples, seed=seed + 1).reshape(samples, -1, parameters + IDLE)
+    """Points in the unit cube, by trajectory, run and factor. More `samples` begin with the same ones."""
+    return sample(_factors(parameters + DUMMIES), samples, seed=seed + 1).reshape(
+        samples, -1, parameters + DUMMIES
+    )
 
 
 def indices(units: np.ndarray, values: np.ndarray) -> tuple[pd.DataFrame, dict[str, float]]:
-    """A row for each parameter, and the effects of noise alone. `values` are by trajectory and run."""
+    """A row of μ*, μ and σ for each parameter, and the same for the dummies, in the output's own unit.
+
+    Args:
+        units: The points from `design`.
+        values: The output at each, by trajectory and run.
+    """
     factors = units.shape[-1]
     found = analyze(_factors(factors), units.reshape(-1, factors), values.ravel(), num_resamples=1000, seed=1)
     size, margin, mu, sigma = (
-        np.asarray(found[k])[:-IDLE] for k in ("mu_star", "mu_star_conf", "mu", "sigma")
+        np.asarray(found[k])[:-DUMMIES] for k in ("mu_star", "mu_star_conf", "mu", "sigma")
     )
-    steps = np.diff(units[..., -IDLE:], axis=1).sum(axis=-1)
-    idle = (np.diff(values)[steps != 0] / steps[steps != 0]).reshape(-1, IDLE)
-    noise, noise_margin = np.abs(idle).mean(), norm.ppf(0.975) * sem(np.abs(idle).mean(axis=1))
+    steps = np.diff(units[..., -DUMMIES:], axis=1).sum(axis=-1)
+    dummy_effects = (np.diff(values)[steps != 0] / steps[steps != 0]).reshape(-1, DUMMIES)
+    noise, noise_margin = (
+        np.abs(dummy_effects).mean(),
+        norm.ppf(0.975) * sem(np.abs(dummy_effects).mean(axis=1)),
+    )
     table = pd.DataFrame(_estimate(size, margin) | {"mu": mu, "sigma": sigma})
     above = size - noise > np.hypot(margin, noise_margin)
-    return table.assign(above_noise=above), _estimate(noise, noise_margin) | {"sigma": idle.std(ddof=1)}
+    return table.assign(above_noise=above), _estimate(noise, noise_margin) | {
+        "sigma": dummy_effects.std(ddof=1)
+    }
 
 
 def _estimate(size: Any, margin: Any) -> dict[str, Any]:

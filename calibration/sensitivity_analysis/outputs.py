@@ -25,6 +25,8 @@ TITLES = {
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
+    """Runs `scenario` at values of the `free` parameters. `loss` names the loss against `observations`."""
+
     scenario: Scenario
     free: FreeParameters
     observations: Observations | None
@@ -32,13 +34,15 @@ class Outputs:
 
     @property
     def names(self) -> list[str]:
+        """The outputs that are measured. The loss needs observations."""
         return [name for name in TITLES if name != "loss" or self.observations]
 
     def problem(self) -> Problem:
+        """This function with its ranges, as an `Objective` takes it."""
         return Problem(self, self.free.low, self.free.high, logarithmic=self.free.logarithmic)
 
     def __call__(self, run: Run) -> Outcome:
-        """They are the outcome's notes. Nothing is searched for, so it needs no loss of its own."""
+        """Simulate one run. The outputs are the outcome's `notes`; cases count the whole city's people."""
         model = CityModel(self.scenario, parameters=self.free.at(run.point), seed=run.seed, threads=1)
         try:
             model.run_for(self.scenario.days)
@@ -56,5 +60,6 @@ class Outputs:
         return Outcome(float(values.get("loss", 0)), notes={name: float(v) for name, v in values.items()})
 
     def tabulate(self, trials: Sequence[Trial]) -> pd.DataFrame:
+        """A row for each of these trials, as in trials.csv."""
         own = {name: [trial.outcome.notes.get(name, np.nan) for trial in trials] for name in self.names}
         return trial_table(trials, self.free, own)

@@ -23,7 +23,7 @@ METHODS: dict[str, Any] = {"morris": morris, "sobol": sobol}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity:
-    """Columns that end in `_low` and `_high` bound 95% intervals."""
+    """A finished sensitivity analysis. Columns that end in `_low` and `_high` bound 95% intervals."""
 
     outputs: Outputs
     units: np.ndarray  # the design, by sample and run
@@ -36,6 +36,7 @@ class Sensitivity:
 
     @property
     def method(self) -> str:
+        """The method's name: "morris" or "sobol"."""
         return self.inputs["method"]
 
     def indices(self) -> pd.DataFrame:
@@ -52,7 +53,7 @@ class Sensitivity:
 
     @cached_property
     def complete(self) -> np.ndarray:
-        """Whether each sample counts: one with a failed run does not."""
+        """For each sample, whether all its runs succeeded. Only such samples are used."""
         return ~np.array([bool(trial.error) for trial in self.history]).reshape(len(self.units), -1).any(
             axis=1
         )
@@ -71,6 +72,7 @@ class Sensitivity:
         return pd.concat(tables, ignore_index=True), pd.DataFrame(noises)
 
     def write_files(self, folder: Path) -> None:
+        """Write the tables, report.html and run.json into an existing staging `folder`."""
         write_table(self.indices(), folder / "indices.csv")
         write_table(self.noise(), folder / "noise.csv")
         write_table(self.trials(), folder / TABLE)

@@ -17,18 +17,23 @@ from calibration.sensitivity_analysis.polynomial import Polynomial
 SAMPLES = 128
 RANKED_BY = "total"
 FOLDS = 8
-_A, _AGAIN, _B, _MIXED = 0, 1, 2, slice(3, None)
+_A, _A_REPEATED, _B, _MIXED = 0, 1, 2, slice(3, None)
 
 
 def design(parameters: int, samples: int, seed: int) -> np.ndarray:
-    """Places in the unit cube, by sample, run and parameter. More samples begin with the same ones."""
+    """Points in the unit cube, by sample, run and parameter. More `samples` begin with the same ones."""
     points = qmc.Sobol(2 * parameters, seed=seed).random_base2((samples - 1).bit_length())[:samples]
     a, b = np.split(points[:, None], 2, axis=-1)
     return np.concatenate([a, a, b, np.where(np.eye(parameters), b, a)], axis=1)
 
 
 def indices(units: np.ndarray, values: np.ndarray) -> tuple[pd.DataFrame, dict[str, float]]:
-    """A row for each parameter, and the noise's share of all variance. `values` are by sample and run."""
+    """A row of first-order and total indices for each parameter, and the noise's share of all variance.
+
+    Args:
+        units: The points from `design`.
+        values: The output at each, by sample and run.
+    """
     values = (values - values.mean()) / (values.std() or 1)
     folds = np.array_split(np.arange(len(values)), FOLDS)
     variances = np.concatenate([_variances(units, values, fold) for fold in folds])
@@ -42,30 +47,35 @@ def indices(units: np.ndarray, values: np.ndarray) -> tuple[pd.DataFrame, dict[s
         whole = signal if np.quantile(signal, 0.025) > 0 else np.nan
         table = pd.DataFrame(_estimate("first", first / whole) | _estimate("total", total / whole))
         share = _estimate("share", noise / (noise + np.maximum(signal, 0)))
-    for column in "first", "first_low", "first_high":  # a part is at most the whole
+    for column in "first", "first_low", "first_high":  # a first-order index cannot exceed the total one
         table[column] = np.minimum(table[column], table["total_high"])
     return table.assign(above_noise=table["total_low"] > 0), {name: float(v) for name, v in share.items()}
 
 
 def _variances(units: np.ndarray, values: np.ndarray, fold: np.ndarray) -> np.ndarray:
-    """Each of these samples' estimates of the noise, the whole, and each first-order and total part."""
+    """For each sample in `fold`, estimates of the variances: noise, output, first-order and total."""
     others = np.delete(units, fold, axis=0), np.delete(values, fold, axis=0)
     polynomial = Polynomial.fit(*others, importance=_rough_totals(others[1]))
     units, values = units[fold], values[fold]
     fitted, alone = polynomial(units), polynomial.main_effects(units)
-    left = values - fitted - polynomial.mean
-    noise = (values[:, _A] - values[:, _AGAIN]) ** 2 / 2
+    residuals = values - fitted - polynomial.mean
+    noise = (values[:, _A] - values[:, _A_REPEATED]) ** 2 / 2
 
     def steps(runs: np.ndarray) -> np.ndarray:
-        return runs[:, _MIXED] - runs[:, [_A, _AGAIN]].mean(axis=1, keepdims=True)
+        return runs[:, _MIXED] - runs[:, [_A, _A_REPEATED]].mean(axis=1, keepdims=True)
 
-    step = steps(left)
-    first = polynomial.first + (alone[:, _B] - alone[:, _A] + left[:, [_B]]) * step
+    step = steps(residuals)
+    first = polynomial.first + (alone[:, _B] - alone[:, _A] + residuals[:, [_B]]) * step
     # A step holds the noise of one run and of the mean of two.
     total = polynomial.total + steps(fitted) * step + step**2 / 2 - 0.75 * noise[:, None]
-    # The runs near A are much alike, so together they weigh as much as B.
+    # The runs near A are strongly correlated, so together they weigh as much as B.
     weights = np.where(np.arange(values.shape[1]) == _B, 0.5, 0.5 / (values.shape[1] - 1))
-    whole = polynomial.variance + (left * (2 * fitted + left)) @ weights - left[:, _A] * left[:, _B] - noise
+    whole = (
+        polynomial.variance
+        + (residuals * (2 * fitted + residuals)) @ weights
+        - residuals[:, _A] * residuals[:, _B]
+        - noise
+    )
     return np.column_stack([noise, whole, first, total])
 
 
@@ -74,7 +84,7 @@ def _rough_totals(values: np.ndarray) -> np.ndarray:
 
 
 def _estimate(name: str, shares: np.ndarray) -> dict[str, np.ndarray]:
-    """From the estimate and its resamples. One that is moved to 0 or to 1 takes its interval along."""
+    """A share and its 95% interval. If it is clipped to 0 or 1, its interval is shifted with it."""
     value = shares[..., 0]
     low, high = np.quantile(shares[..., 1:], [0.025, 0.975], axis=-1)
     found = {

@@ -81,7 +81,8 @@ def _sweep(text: str) -> tuple[str, list[Any]]:
 
 def _value(word: str) -> Any:
     """A number or a date as TOML writes them; anything else is text."""
+    number = f"0{word}" if word.startswith(".") else word
     try:
-        return tomllib.loads(f"value = {'0' * word.startswith('.')}{word}")["value"]
+        return tomllib.loads(f"value = {number}")["value"]
     except tomllib.TOMLDecodeError:
         return word

@@ -109,7 +109,9 @@ def add_scenario_changes(parser: ArgumentParser, *, study: bool = False) -> None
     parser.add_argument("--engine", type=str.casefold, choices=["fast", "mesa"], help="default: fast")
     parser.add_argument("--threads", type=count, metavar="T", help="default: as many cores as help")
     several: dict[str, Any] = {"dest": "parameter_sets", "nargs": "+", "action": "extend"} if study else {}
-    purpose = "a TOML file, or draws such as posterior.csv" + "; the study is repeated for each" * study
+    purpose = "a TOML file, or draws such as posterior.csv"
+    if study:
+        purpose += "; the study is repeated for each"
     parser.add_argument("--parameters", type=Path, metavar="FILE", help=purpose, **several)
 
 

@@ -42,7 +42,8 @@ def test_the_towns_download_holds_the_same_scenario():
     """Its counts need not repeat: the Mesa engine promises those only within one release."""
     results = rv.run(STORED / "town/town.toml")
     described = json.loads(json.dumps(results.scenario.describe(), default=str))
-    assert contains(described, json.loads((STORED / "town/run.json").read_text())["scenario"])
+    watched = json.loads((STORED / "town/run.json").read_text())["scenario"]
+    assert contains(described, watched | {"days": 21})  # the day of the download
     assert results.days == 21 and results.totals()["infections"].item() > 0
 
 
