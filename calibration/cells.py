@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from calibration.sources import Records
-from respvirus.config.ages import AGES, age_range
+from respvirus.config.ages import CLASSES, by_class, class_range, label_of
 from respvirus.config.definitions import blaming, spelled
 from respvirus.data import ALL
 from respvirus.data.formats import RATE_PER
@@ -90,9 +90,10 @@ class Cells:
             self._left_out["values with no panel"] += int((~known).sum())
             table = table[known]
             table = table.assign(value=table["value"] * table["panel"].mean() / table["panel"])
-        by_age = scenario.city.people_by_age().sum(axis=0)
+        by_age = by_class(scenario.city.people_by_age().sum(axis=0))
         bands = {
-            label: range(AGES) if label == ALL else age_range(label) for label in table["age_group"].unique()
+            label: range(CLASSES) if label == ALL else class_range(label)
+            for label in table["age_group"].unique()
         }
         people = {label: by_age[band].sum() for label, band in bands.items()}
         ages, viruses = {label: frozenset(band) for label, band in bands.items()}, {}
@@ -212,5 +213,5 @@ def _disjoint(cells: list[Cell]) -> list[Cell]:
 
 
 def _age_label(ages: frozenset[int]) -> str:
-    edges = np.flatnonzero(np.diff([False, *(age in ages for age in range(AGES)), False])).reshape(-1, 2)
-    return ", ".join(f"{a}+" if b == AGES else f"{a}-{b - 1}" if b > a + 1 else str(a) for a, b in edges)
+    edges = np.flatnonzero(np.diff([False, *(age in ages for age in range(CLASSES)), False])).reshape(-1, 2)
+    return ", ".join(label_of(range(a, b)) for a, b in edges)

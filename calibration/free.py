@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from respvirus.config.ages import regrouped
+from respvirus.config.bases import OF_VIRUSES_IN_PAPER
 from respvirus.config.definitions import blaming, located, read_toml, respelled, spelled
 from respvirus.parameters import OF_VIRUSES, Parameters
 from respvirus.parameters.draws import nested
@@ -112,7 +113,7 @@ def _members(kind: str, scenario: Scenario) -> list[str]:
 
 def _authors(scenario: Scenario, observed: set[str]) -> dict[Name, tuple[float, float]]:
     ranges = {Name("duration"): AUTHORS["duration"]}
-    for kind in OF_VIRUSES:
+    for kind in OF_VIRUSES_IN_PAPER:
         for of in _members(kind, scenario):
             if of in AUTHORS[kind] and of in observed:
                 ranges[Name(kind, of)] = AUTHORS[kind][of]

@@ -11,7 +11,7 @@ from calibration.cells import Cells
 from calibration.losses import nmae
 from calibration.sources import Seasons, Source
 from respvirus.city.strata import strata
-from respvirus.config.ages import age_range
+from respvirus.config.ages import class_range
 from respvirus.io import InputError
 from respvirus.model import CityModel
 from respvirus.scenario import Scenario
@@ -45,7 +45,7 @@ class Observations:
         if not any(zeros or cell.value for cell in cells.kept):
             names = ", ".join(source.name for source in records)
             raise InputError(f"{names} has no cases of {', '.join(own)}, so there is nothing to fit.")
-        bands = {group: frozenset(age_range(group)) for group in scenario.city.age_groups}
+        bands = {group: frozenset(class_range(group)) for group in scenario.city.age_groups}
         bands |= {cell.age_group: cell.ages for cell in cells.kept}
         bands = dict(sorted(bands.items(), key=lambda band: (min(band[1]), len(band[1]))))
         viruses = {name: frozenset([name]) for name in own} | {
@@ -118,7 +118,8 @@ class Observations:
 
     def cases_in(self, model: CityModel) -> np.ndarray:
         """The same, from a model that has run that far already."""
-        daily = model.history.count("cases", ["day", "virus", "stratum"])
+        observation = model.setup.observation
+        daily = observation.dated(model.history.count(observation.measure, ["day", "virus", "stratum"]))
         return daily[self._starts[:, None] + np.arange(7)].sum(axis=1).swapaxes(0, 1) * model.people_per_agent
 
     @cached_property

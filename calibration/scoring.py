@@ -40,6 +40,8 @@ def score(
             "held_out_from: no tests come before it, to fit the share of other causes. Move it on."
         )
     cases = [observations.simulate(CityModel(scenario, replicate=r + 1)) for r in range(scenario.replicates)]
-    reported = [own * scenario.of_replicate(r + 1).reporting_by_stratum for r, own in enumerate(cases)]
+    reported = [
+        own * scenario.of_replicate(r + 1).observation.chances[:, None] for r, own in enumerate(cases)
+    ]
     simulated = observations.counterparts(np.array(reported), ~held_out)
     return table.assign(simulated=simulated.mean(axis=0), held_out=held_out)

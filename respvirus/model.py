@@ -14,6 +14,7 @@ import numpy as np
 from respvirus.compute.jit import Threads
 from respvirus.compute.keys import name_key
 from respvirus.compute.records import from_columns, to_columns
+from respvirus.config.ages import class_range, years_touched
 from respvirus.config.definitions import blaming, checked, spelled
 from respvirus.engines.agents.engine import MesaEngine
 from respvirus.engines.fast.engine import FastEngine
@@ -27,7 +28,11 @@ from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
 from respvirus.parameters import Parameters
 from respvirus.population import Population
+from respvirus.population.births import with_unborn
+from respvirus.population.mixing import Mixing
 from respvirus.processes.base import Process
+from respvirus.processes.demography import Demography
+from respvirus.processes.immunity import ImmunityChanges
 from respvirus.processes.introductions import Introductions
 from respvirus.processes.outcomes import SevereOutcomes
 from respvirus.recording.history import History
@@ -40,13 +45,26 @@ from respvirus.state.checkpoint import check_saving, write_checkpoint
 from respvirus.state.conditions import Conditions, Day
 from respvirus.state.events import RECORD_TYPES, Events
 from respvirus.state.levers import Levers, numbers
-from respvirus.state.people import COURSE, PeopleState
+from respvirus.state.moves import Moves
+from respvirus.state.people import ABSENT, COURSE, PeopleState
 from respvirus.state.view import People
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import describe
 from respvirus.viruses.checks import check_viruses
 
 type Seed = int | np.integer | np.random.Generator | np.random.BitGenerator | np.random.SeedSequence
+
+_FOR_A_WHOLE_RUN = (
+    "base",
+    "ageing",
+    "warm_up_years",
+    "has_community",
+    "reporting",
+    "reporting_odds",
+    "reporting_delay",
+    "holiday_reporting",
+    "laboratory_weight",
+)
 
 
 class _Default(Enum):
@@ -88,7 +106,7 @@ class CityModel(mesa.Model):
         self.seed, self.daily_seed = seeds
         super().__init__(rng=self.seed)
         self._viruses = setup.new_viruses()
-        workers = Threads(choose_threads(setup, threads))
+        self.threads = Threads(choose_threads(setup, threads))
         if population is None:
             check_memory(setup)
         self.solved_transmissibility = solved_transmissibility(setup)
@@ -107,20 +125,27 @@ class CityModel(mesa.Model):
 
         with self.stopwatch.phase("population"):
             self.population = population or population_for(setup, threads)
-        self.people_per_agent = setup.people_per_agent(len(self.population))
+            if self._parameters.value("ageing") and not self.population.unborn.size:
+                self.population = with_unborn(self.population, self.city)
+        self.people_per_agent = setup.people_per_agent(self.population.living)
         with self.stopwatch.phase("simulate"), announce_compilation("the fast engine"):
-            self.state = PeopleState.of(self.population, len(self._viruses), workers)
+            memory = any(virus.has_memory for virus in self._viruses)
+            self.state = PeopleState.of(self.population, len(self._viruses), self.threads, memory=memory)
+            self.mixing = Mixing.of(self.city, self.population) if self._parameters.has_community else None
             self.levers = Levers(self.state, self.population.groups.size, list(self.viruses))
-            severe = setup.outcomes.shape if setup.outcomes else (0, 1)
-            self.history = History(self.city, self.population, len(self._viruses), severe)
-            self.processes: dict[str, Process] = {"introductions": Introductions()}
+            self.history = History(setup, self.population)
+            self.birthdays = np.zeros(0, np.int32), np.zeros(0, np.uint8)  # who entered which age class today
+            self.processes: dict[str, Process] = {}
+            if self._parameters.value("ageing"):
+                self.processes["demography"] = Demography(self)
+            self.processes |= {"immunity": ImmunityChanges(self._viruses), "introductions": Introductions()}
             if setup.outcomes:
                 self.processes["outcomes"] = SevereOutcomes(setup.outcomes, self._viruses)
-            self.engine: Engine = MesaEngine(self) if setup.engine == "mesa" else FastEngine(self, workers)
+            self.engine: Engine = MesaEngine(self) if setup.engine == "mesa" else FastEngine(self)
             if saved:
                 self._restore_state(saved)
             else:
-                self.events: list[Events] = start(self, workers, CityModel)  # of the last day simulated
+                self.events: list[Events] = start(self, CityModel)  # of the last day simulated
                 self.history.absences.enter(self.events, -1)
 
     def step(self) -> None:
@@ -133,14 +158,27 @@ class CityModel(mesa.Model):
                 process.before_day(self)
             self.schedule.act(self)
             self._follow_changes()
-            self.events = self.engine.step(self._describe_today())
-            self.history.add(self.events, self.today, self.levers)
+            yesterday, self.events = self.events, self.engine.step(self._describe_today())
+            self.history.add(self.events, yesterday, self.today, self.levers)
             for process in self.processes.values():
                 process.after_day(self)
             self.day = self.levers.day = self.day + 1
             self._today, self._introduced = None, self._introduced[:0]
             self.running = self.day < self.setup.days
         self.datacollector.collect(self)
+
+    def follow(self, moves: Moves) -> None:
+        """Tell every part that people have new numbers."""
+        self.levers.follow(moves)
+        self.history.absences.free_from = moves.carry(self.history.absences.free_from)
+        if self._introduced.size:
+            virus = np.full(len(self.population), -1)
+            virus[self._introduced[:, 0]] = self._introduced[:, 1]
+            people = np.flatnonzero((virus := moves.carry(virus, -1)) >= 0)
+            self._introduced = np.column_stack([people, virus[people]])
+        for process in self.processes.values():
+            process.follow(self, moves)
+        self.schedule.follow(self, moves)
 
     def results(self) -> Results:
         """The results of the days so far."""
@@ -179,11 +217,21 @@ class CityModel(mesa.Model):
         new = self.parameters.replace(**parameters.model_dump(exclude_unset=True))
         with blaming("parameters"):
             new.apply_to(copy.deepcopy(self._viruses))  # a fault must leave the run as it was
-            resolved = new.resolved([], self.city)
-            if resolved.reporting != self.setup.reporting:
-                raise ValueError("reporting holds for a whole run. Set it in the scenario.")
+            resolved, old = new.resolved([], self.city), self.parameters
+            for name in _FOR_A_WHOLE_RUN:
+                if getattr(new, name) != getattr(old, name):
+                    raise ValueError(f"{name} holds for a whole run. Set it in the scenario.")
         new.apply_to(self._viruses)
         self._parameters = resolved
+
+    def aged(self, ages: str) -> np.ndarray:
+        """The living who are of these ages today, written like "65+" or "0-5m"."""
+        years, classes = years_touched(ages), class_range(ages)
+        cohorts = np.append(0, self.population.age_starts)
+        people = self.population.by_age[cohorts[years.start] : cohorts[years.stop + 1]]
+        records = self.state.records  # both engines keep the ages there, and who is absent
+        own = records["age_class"][people]
+        return people[(classes.start <= own) & (own < classes.stop) & (records["free_on"][people] != ABSENT)]
 
     def carrying(self) -> dict[str, float]:
         """How many of the city's people are infected with each virus."""
@@ -295,6 +343,8 @@ class CityModel(mesa.Model):
         self.schedule.restore_state(state["schedule"], self.interventions, state.get("folder", Path()))
         for name, own in state["processes"].items():
             self.processes[name].restore_state(own)
+        with blaming("virus"):
+            self.processes["immunity"].update_rules(self)  # a branch may have other `immunity_days`
         self.datacollector.model_vars.update(
             date=list(map(self.setup.date, range(day))),
             infections=(self.history.count("infections", ["day"]) * self.people_per_agent).tolist(),
@@ -303,7 +353,9 @@ class CityModel(mesa.Model):
         )
 
     def _usual_conditions(self) -> Conditions:
-        return Conditions.usual(self.city, self.setup.date(self.day), self.viruses)
+        return Conditions.usual(
+            self.city, self.setup.date(self.day), self.viruses, community=self.mixing is not None
+        )
 
     def _describe_today(self) -> Day:
         return self.today.for_engine(self.day, self.city, self._viruses, self._parameters, self._introduced)

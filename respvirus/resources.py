@@ -11,7 +11,6 @@ from respvirus.config.definitions import blaming
 from respvirus.executor import WORKER, check_workers
 from respvirus.io import InputError
 from respvirus.population import Population, populate, population_key
-from respvirus.recording.replicate import MEASURES
 from respvirus.scenario import Scenario
 
 _ROW_BYTES = 55  # in a CSV file of results, without the names
@@ -51,12 +50,12 @@ def choose_workers(runs: Sequence[Scenario], wanted: int | None, threads: int | 
 
 def population_for(scenario: Scenario, threads: int | None) -> Population:
     """An executor's worker builds or maps a population once, and keeps it for its next runs."""
-    city, worker = scenario.city, WORKER.get()
+    city, births, worker = scenario.city, scenario.parameters.value("ageing"), WORKER.get()
     if worker is None:
-        return populate(city, scenario.agents, threads=threads)
+        return populate(city, scenario.agents, births=births, threads=threads)
     return worker.keep(
-        population_key(city, scenario.sample_size),
-        lambda: populate(city, scenario.agents, threads=threads or worker.cores),
+        population_key(city, scenario.sample_size, births=births),
+        lambda: populate(city, scenario.agents, births=births, threads=threads or worker.cores),
     )
 
 
@@ -66,7 +65,7 @@ def _memory(scenario: Scenario, replicates: int) -> tuple[float, float]:
     people = scenario.sample_size * (3500 if scenario.engine == "mesa" else 92 + 2.5 * viruses)
     cells = (
         scenario.days
-        * len(MEASURES)
+        * len(scenario.measures)
         * len(city.households.districts)
         * viruses
         * strata(city).result_group.size

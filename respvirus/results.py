@@ -18,11 +18,11 @@ from respvirus.io.reporters import Reported, reporter
 from respvirus.parameters.draws import central_interval
 from respvirus.recording.absences import CARE, CAUSES, ROLES
 from respvirus.recording.export import write_in_parts
-from respvirus.recording.replicate import CASES, MEASURES, Replicate, in_weeks
+from respvirus.recording.replicate import MEASURES, Replicate, in_weeks
 from respvirus.scenario import Scenario
 
 DIMENSIONS = ("district", "age_group", "virus")
-COUNTS = (*MEASURES, "reported")
+COUNTS = ("infections", "cases", "reported")  # that every run has
 DAYS_LOST = ("school_days_lost", "work_days_lost", "carer_days_lost")
 PART = 1_000_000  # the replicates that are turned into tables at once hold about so many daily counts
 TAKEN_NAMES = ("scenario", "parameter_set", "replicate", *DAYS_LOST)
@@ -74,7 +74,7 @@ class Results(Reported):
     def interval(self, measure: str = "cases") -> tuple[float, float]:
         """The central 95% of a total over the draws; blank if too few were run."""
         with blaming("measure"):
-            measure = spelled(measure, COUNTS, "measure")
+            measure = spelled(measure, [*self.scenario.measures, "reported"], "measure")
         low, high = central_interval(self.totals()[measure], self.drawn)
         return float(low), float(high)
 
@@ -133,8 +133,10 @@ class Results(Reported):
 
     def by_setting(self) -> pd.DataFrame:
         """Infections over all days, by virus and by where they happened."""
-        settings = self.scenario.city.setting_codes.names
-        infections = np.array([r.by_place.sum(0) for r in self._citywide]) * self.people_per_agent
+        codes = self.scenario.city.setting_codes
+        settings = codes.names if self.scenario.parameters.has_community else codes.names[: codes.community]
+        infections = np.array([r.by_place.sum(0)[:, : len(settings)] for r in self._citywide])
+        infections = infections * self.people_per_agent
         return self._table(
             {}, {"virus": self.labels["virus"], "setting": settings}, {"infections": infections}
         )
@@ -277,13 +279,18 @@ class Results(Reported):
     ) -> pd.DataFrame:
         by = dimensions(by, DIMENSIONS)
         replicates = self.replicates if "district" in by else self._citywide
-        summed = () if "virus" in by else 3
-        counts = np.array([over_time(r.counts.sum(summed, keepdims=True)) for r in replicates])
-        owners = map(self.scenario.of_replicate, self._numbers if self.drawn else [1])
-        reporting = np.array([own.reporting_by_stratum for own in owners])[:, None, None, None]
-        values = {name: counts[:, :, index] for index, name in enumerate(MEASURES)}
-        values["reported"] = counts[:, :, CASES] * (reporting if (reporting != 1).any() else 1)
-        groups = self._membership() if "age_group" in by else np.ones((reporting.shape[-1], 1), np.int64)
+        owners = map(self.scenario.of_replicate, self._numbers)
+        counts, reported = [], []
+        for replicate, observation in zip(replicates, (own.observation for own in owners), strict=True):
+            counts.append(over_time(replicate.counts))
+            reported.append(
+                over_time(observation.reported(replicate.counts[:, MEASURES.index(observation.measure)]))
+            )
+        values = dict(zip(self.scenario.measures, np.moveaxis(np.array(counts), 2, 0), strict=True))
+        values["reported"] = np.array(reported)
+        if "virus" not in by:
+            values = {name: value.sum(-2, keepdims=True) for name, value in values.items()}
+        groups = self._membership() if "age_group" in by else self._membership().sum(1, keepdims=True)
         values = {
             name: (value @ groups).swapaxes(-1, -2) * self.people_per_agent for name, value in values.items()
         }

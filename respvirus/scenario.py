@@ -5,6 +5,7 @@ import dataclasses
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,9 +13,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from respvirus.city import City
+from respvirus.city import COMMUNITY, City
 from respvirus.city.checks import check_days
-from respvirus.city.strata import strata
 from respvirus.config.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
 from respvirus.config.plugins import class_reference, load_class
 from respvirus.engines.agents.classes import choose_classes
@@ -24,6 +24,8 @@ from respvirus.parameters.draws import USUAL, Draws, ParametersLike, flat, load_
 from respvirus.parameters.last_season import infection_chances
 from respvirus.processes.introductions import Introduction
 from respvirus.processes.outcomes import Outcomes
+from respvirus.recording.replicate import MEASURES
+from respvirus.recording.reporting import Reporting
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import SEASONAL, VirusLike, define, describe, gather
 from respvirus.viruses.checks import check_viruses
@@ -125,7 +127,9 @@ class Scenario:
                     load_class(entry, object, folder) if isinstance(entry, str) else entry
                     for entry in _listed(classes)
                 )
-            vars(self).update(values, parameters=parameters, viruses=tuple(gathered), file=file)
+            vars(self).update(
+                values, parameters=parameters.with_base_for(gathered), viruses=tuple(gathered), file=file
+            )
             self._check()
 
     @classmethod
@@ -183,12 +187,28 @@ class Scenario:
 
     @property
     def has_reporting_factors(self) -> bool:
+        """Whether reported cases differ from cases."""
         sets = [self.reporting, *(end.reporting for end in (self.draws.ends if self.draws else ()))]
-        return any(factor != 1 for factors in sets for factor in factors.values())
+        observation = self.observation
+        differs = (
+            observation.measure != "cases" or not observation.is_timely or (observation.chances != 1).any()
+        )
+        return bool(differs) or any(factor != 1 for factors in sets for factor in factors.values())
+
+    @cached_property
+    def observation(self) -> Reporting:
+        """The observation model, which turns a run's counts into reported cases."""
+        return Reporting(self)
 
     @property
-    def reporting_by_stratum(self) -> np.ndarray:
-        return np.array(list(self.reporting.values()))[strata(self.city).parameter_group]
+    def measures(self) -> tuple[str, ...]:
+        """What a run counts. The paper's model leaves out illnesses."""
+        return MEASURES if self.parameters.reports_illnesses else MEASURES[:-1]
+
+    @property
+    def settles(self) -> bool:
+        """Whether a run starts from the state that the model reaches after some years."""
+        return bool(self.parameters.value("warm_up_years")) and self.city.previous_season != "none"
 
     def date(self, day: int) -> dt.date:
         return self.city.start + dt.timedelta(day)
@@ -211,7 +231,11 @@ class Scenario:
         for virus in self.viruses:
             for kind in OF_VIRUSES:
                 name, parents = f"{kind}.{virus.name}".casefold(), f"{kind}.{virus.inherits(kind)}".casefold()
-                if parents in drawn and name not in map(str.casefold, self.draws.table):
+                if (
+                    kind != "importation_share"
+                    and parents in drawn
+                    and name not in map(str.casefold, self.draws.table)
+                ):
                     drawn[name] = drawn[parents]
         return {name: drawn.get(name.casefold(), value) for name, value in values.items()}
 
@@ -221,7 +245,7 @@ class Scenario:
         viruses = {virus.name: describe(virus) for virus in self.new_viruses()}
         if self.draws:
             parameters |= nested(self.parameter_values(rows))
-            viruses = {v: {k: own[k] for k in own if k not in OF_VIRUSES} for v, own in viruses.items()}
+            viruses = {v: {k: own[k] for k in own if k not in parameters} for v, own in viruses.items()}
         return {
             **{key: getattr(self, key) for key in _Options.model_fields},
             "parameters": parameters,
@@ -251,11 +275,17 @@ class Scenario:
         with blaming("virus"):
             check_viruses(viruses)
         with blaming("parameters", self.parameters.file):
-            reporting = self.parameters.resolved(viruses, city).reporting
+            resolved = self.parameters.resolved(viruses, city)
+        if resolved.has_community and COMMUNITY in city.settings:
+            raise ValueError(
+                f"city: settings: '{COMMUNITY}' is the name of the city-wide one. Choose another."
+            )
         with blaming("city", city.file, "previous_season"):
-            vars(self).update(reporting=reporting, last_season=infection_chances(city, viruses, reporting))
+            vars(self).update(
+                reporting=resolved.reporting, last_season=infection_chances(city, viruses, resolved)
+            )
         with blaming("city", city.file):
-            check_days(city, viruses, self.days)
+            check_days(city, viruses, self.days, settles=self.settles)
         for entry in self.introductions:
             with blaming("introductions"):
                 spelled(entry.virus, (virus.name for virus in viruses), "virus")
@@ -280,9 +310,10 @@ class Scenario:
             draws.check_order(self.replicates)
             for which, end in zip(("lowest", "highest"), draws.ends, strict=True):
                 with blaming(f"at the {which} of the draws"):
+                    end = end.with_base_for(self.viruses)
                     end.apply_to(viruses := copy.deepcopy(list(self.viruses)))
                     check_viruses(viruses)
-                    infection_chances(self.city, viruses, end.resolved(viruses, self.city).reporting)
+                    infection_chances(self.city, viruses, end.resolved(viruses, self.city))
 
     def _check_date(self, date: dt.date, keys: str) -> None:
         if not self.city.start <= date < self.date(self.days):

@@ -7,10 +7,14 @@ import numpy as np
 
 from respvirus.city import City
 from respvirus.city.immunoglobulin import LEVELS
+from respvirus.config.ages import AGE_CLASSES, MONTHLY
+from respvirus.config.bases import PAPER
 from respvirus.config.distributions import Length
 from respvirus.model import CityModel
 from respvirus.scenario import Scenario
 from respvirus.viruses.catalogue import VirusLike, gather
+from respvirus.viruses.checks import CONSTANTS
+from respvirus.viruses.seasonal import SeasonalVirus
 
 __all__ = ["check_virus"]
 
@@ -34,7 +38,10 @@ def check_virus(virus: VirusLike, *, engines: Sequence[str] = ("fast", "mesa"), 
         temperature={"monthly": [0.0] * 12},
         previous_season="none",
     )
-    closed = {"importation": dict.fromkeys(city.parameter_age_groups, 0)}
+    if isinstance(alone, SeasonalVirus):
+        vars(alone).update({name: getattr(alone, name) for name in CONSTANTS})  # its own, under any base
+    alone.dispersion, alone.drift = None, 0.0  # the expectations below leave these out
+    closed = {"base": PAPER, "importation": dict.fromkeys(city.parameter_age_groups, 0)}
     for engine in engines:
         scenario = Scenario(city=city, viruses=[alone], engine=engine, seed=seed, parameters=closed)
         _Trial(scenario).check()
@@ -44,7 +51,7 @@ class _Trial:
     def __init__(self, scenario: Scenario) -> None:
         self.model = CityModel(scenario)
         (self.virus,) = self.model.viruses.values()
-        self.age = self.model.population.age.tolist()
+        self.age = [AGE_CLASSES[own] for own in self.model.state.records["age_class"]]
         self.durations = -np.expm1(-self.model.parameters.duration * scenario.city.hours_at_home.ppf(_SHARES))
 
     def check(self) -> None:
@@ -53,15 +60,15 @@ class _Trial:
         model.infect(firsts + np.arange(firsts.size) // 2 % 2, self.virus.name)
         started = self._step()
         courses = model.engine.courses()
-        self._expect_chances(
-            "symptoms", started["symptomatic"].sum(), map(self.virus.symptom_chance, started["age"].tolist())
-        )
+        ages = started["age_class"].tolist()
+        chances = (self.virus.symptom_chance(AGE_CLASSES[age]) for age in ages)
+        self._expect_chances("symptoms", started["symptomatic"].sum(), chances)
         for name, rule in (
             ("incubation", self.virus.incubation_period),
             ("illness", self.virus.illness_period),
         ):
-            lengths = {age: _days(rule(age), rounded=True) for age in set(started["age"].tolist())}
-            days = np.array([lengths[age] for age in started["age"].tolist()])
+            lengths = {age: _days(rule(AGE_CLASSES[age]), rounded=True) for age in set(ages)}
+            days = np.array([lengths[age] for age in ages])
             self._expect(
                 f"days of {name}", courses[name].sum(), days.mean(axis=1).sum(), days.var(axis=1).sum()
             )
@@ -82,6 +89,10 @@ class _Trial:
         target, incubation, illness = source ^ 1, int(course["incubation"]), int(course["illness"])
         factor = (
             virus.transmissibility
+            * virus.infectivity
+            * self._from_the_mother(target)
+            * virus.lasting_factor(0)
+            * virus.season_factor(0, 0)
             * virus.viral_load(self.age[source])
             * virus.susceptibility_factor(int(model.population.ig[target]) / (LEVELS - 1))
             * virus.age_factor(self.age[target])
@@ -92,6 +103,10 @@ class _Trial:
             [virus.shedding(d, incubation, illness, bool(course["symptomatic"])) for d in days]
         )
         return 1 - np.prod(1 - np.minimum(np.outer(factor * shedding, self.durations), 1).mean(axis=1))
+
+    def _from_the_mother(self, person: int) -> float:
+        months = self.age[person].months
+        return self.virus.maternal_factor(months) if months < MONTHLY else 1.0
 
     def _check_immunity(self, courses: np.ndarray) -> None:
         """Expose everyone, part of the way through their immunity. `courses` infected no housemate."""
@@ -106,7 +121,14 @@ class _Trial:
         }
         model.today.arrivals[virus.name] = model.city.people
         again = np.isin(self._step()["person"], courses["person"]).sum()
-        self._expect_chances("people infected again", again, (left[days] for days in elapsed))
+        self._expect_chances(
+            "people infected again",
+            again,
+            (
+                left[days] * virus.lasting_factor(1) * self._from_the_mother(person)
+                for days, person in zip(elapsed, courses["person"], strict=True)
+            ),
+        )
 
     def _expect_chances(self, what: str, observed: Any, chances: Any) -> None:
         chances = np.fromiter(chances, float)

@@ -156,4 +156,4 @@ def _run(scenario: Scenario, peaks: dict[str, int], number: int) -> np.ndarray:
         daily = model.history.count("cases", ["day", "virus", "stratum"])
     finally:
         model.close()
-    return (daily * model.people_per_agent * model.setup.reporting_by_stratum).swapaxes(0, 1).astype("f4")
+    return (daily * model.people_per_agent * model.setup.observation.chances).swapaxes(0, 1).astype("f4")

@@ -50,7 +50,7 @@ class Outputs:
             weekly = in_weeks(daily)
             values = {"cases": daily.sum(), "peak": weekly.max(), "peak_week": weekly.argmax() + 1}
             if observations := self.observations:
-                reported = observations.cases_in(model) * model.setup.reporting_by_stratum
+                reported = observations.cases_in(model) * model.setup.observation.chances[:, None]
                 (simulated,) = observations.counterparts(reported[None])
                 values["loss"] = loss_function(self.loss, observations.weights)(
                     observations.values, simulated

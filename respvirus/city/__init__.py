@@ -1,6 +1,6 @@
 """The definition of a city."""
 
-from respvirus.city.codes import HOME, IMPORTATION
+from respvirus.city.codes import COMMUNITY, HOME, IMPORTATION
 from respvirus.city.definition import City
 
-__all__ = ["HOME", "IMPORTATION", "City"]
+__all__ = ["COMMUNITY", "HOME", "IMPORTATION", "City"]

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 FAINT = 0.05  # a weather factor under which no virus spreads
 
 
-def check_days(city: City, viruses: Sequence["Virus"], days: int) -> None:
-    needed = max(days, 7 * WEEKS * (city.previous_season == "warm-up"))
+def check_days(city: City, viruses: Sequence["Virus"], days: int, *, settles: bool = False) -> None:
+    """A run that `settles` for some years first needs a year's calendar, and has the usual weather."""
+    needed = max(days, 365 if settles else 7 * WEEKS * (city.previous_season == "warm-up"))
     dates = [city.start + dt.timedelta(day) for day in range(needed)]
     with blaming("temperature"):
         degrees = [city.temperature.on(date) for date in dates[:days]]
     with blaming(
         "temperature", "the warm-up needs a year of it from `start`, or else give `previous_season`"
     ):
-        for date in dates[days:]:
+        for date in [] if settles else dates[days:]:
             city.temperature.on(date)
     # A country's holidays may be unknown for a year, or before or after some day.
     for date in [dates[0], *{date.year: date for date in dates}.values()]:
@@ -58,7 +59,5 @@ def origins(city: City) -> list[str]:
         by_source[source].insert(0, key)
     sentences = [f"Borrowed from {source}: {', '.join(keys)}." for source, keys in by_source.items()]
     if city.previous_season == "warm-up":
-        sentences.append(
-            "No last season is given, so a simulated warm-up year sets the first day's immunity."
-        )
+        sentences.append("No last season is given, so a simulated warm-up sets the first day's immunity.")
     return sentences

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-HOME = "home"
+HOME, COMMUNITY = "home", "community"
 IMPORTATION = "unknown"  # as results name the setting of an infection from outside the city
 
 
@@ -10,6 +10,7 @@ class SettingCodes:
     """Where infections happen: the city's settings in their order, and then those that every city has."""
 
     def __init__(self, settings: Iterable[str]) -> None:
-        self.names = (*settings, HOME, IMPORTATION)
+        self.names = (*settings, HOME, IMPORTATION, COMMUNITY)
         self.home = self.names.index(HOME)  # also the setting of people who attend none
         self.importation = self.names.index(IMPORTATION)
+        self.community = len(self.names) - 1

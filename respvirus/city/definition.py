@@ -3,7 +3,7 @@
 import datetime as dt
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -23,11 +23,12 @@ from pydantic import (
 from respvirus.city import places
 from respvirus.city.calendar import Days, includes
 from respvirus.city.codes import HOME, IMPORTATION, SettingCodes
+from respvirus.city.community import Community
 from respvirus.city.immunoglobulin import Immunoglobulin
 from respvirus.city.monthly import MonthlyTemperature, Observed
 from respvirus.city.settings import Setting
 from respvirus.city.tables import AgeLabel, DailyTemperature, Households, Pyramid, Season
-from respvirus.config.ages import AGES, index_by_age
+from respvirus.config.ages import AGES, CLASSES, index_by_class
 from respvirus.config.definitions import (
     Age,
     Chance,
@@ -50,7 +51,7 @@ MOST_PEOPLE = 10**10
 
 
 def _covering[T: (tuple[str, ...], dict[str, Any])](labels: T) -> T:
-    index_by_age(labels)
+    index_by_class(labels)
     return labels
 
 
@@ -92,6 +93,7 @@ class City(Definition):
     families: Families
     immunoglobulin: Immunoglobulin
     settings: dict[str, Setting]  # the first that a pair goes to sets their home hours
+    community: Community = Field(default_factory=Community)
     hours_at_home: AnyDistribution
     isolation: Annotated[dict[AgeLabel, tuple[Chance, ...]], AfterValidator(_covering)]
     start: Date
@@ -127,9 +129,9 @@ class City(Definition):
         return dict(self._borrowed)
 
     def telling_apart(self, bands: Iterable[Collection[int]]) -> Self:
-        """A copy whose runs also count these ages apart, whatever the results' age groups."""
+        """A copy whose runs also count these sets of age classes apart, whatever the results' age groups."""
         city = self.model_copy()
-        city._further_bands = tuple(tuple(age in band for age in range(AGES)) for band in bands)
+        city._further_bands = tuple(tuple(age in band for age in range(CLASSES)) for band in bands)
         return city
 
     @property
@@ -225,8 +227,7 @@ class City(Definition):
     @property
     def is_southern(self) -> bool:
         """Whether December to February are clearly warmer than June to August."""
-        monthly = pd.Series(self.temperature.monthly)
-        return bool(monthly[[11, 0, 1]].mean() > monthly[5:8].mean() + 2)
+        return _is_southern(self.temperature.monthly)
 
     @property
     def people(self) -> int:
@@ -258,6 +259,21 @@ class City(Definition):
             return False
         return not includes(setting.closed, date) or includes(setting.open, date)
 
+    def is_public_holiday(self, date: dt.date) -> bool:
+        """One of `holidays`, other than a day of rest that comes every week."""
+        weeks = (date + dt.timedelta(weeks=shift) for shift in (0, -2, 2))
+        return includes(self.holidays, date) and not all(includes(self.holidays, day) for day in weeks)
+
+    def day_of_season(self, date: dt.date) -> int:
+        """Days since the latest 1 August, or in the southern hemisphere since 1 February."""
+        month = 2 if self.is_southern else 8
+        return (date - dt.date(date.year - (date.month < month), month, 1)).days
+
+    @property
+    def usual_temperature(self) -> MonthlyTemperature:
+        """The monthly means. A month with no record takes a value between its neighbours'."""
+        return _usual(self.temperature.monthly)
+
     def check_calendar(self, date: dt.date) -> None:
         calendars = {"holidays": self.holidays, "summer": self.summer}
         calendars |= {f"settings.{name}": s.closed + s.open for name, s in self.settings.items()}
@@ -271,6 +287,18 @@ class City(Definition):
 
     def scaled_temperature(self, degrees: float) -> float:
         return (degrees - self.temperature_scale.zero) / self.temperature_scale.span
+
+
+@lru_cache(64)  # these two are asked on every day of a run
+def _is_southern(means: tuple[float, ...]) -> bool:
+    monthly = pd.Series(means)
+    return bool(monthly[[11, 0, 1]].mean() > monthly[5:8].mean() + 2)
+
+
+@lru_cache(64)
+def _usual(means: tuple[float, ...]) -> MonthlyTemperature:
+    known = np.flatnonzero(np.isfinite(means))
+    return MonthlyTemperature(monthly=np.interp(range(12), known, np.take(means, known), period=12).tolist())
 
 
 @cache

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from respvirus.city.calendar import Days
 from respvirus.city.tables import AgeLabel
-from respvirus.config.ages import index_by_age
+from respvirus.config.ages import index_by_class, mean_by_year
 from respvirus.config.definitions import Age, Chance, Count, Definition, Positive
 from respvirus.config.distributions import AnyDistribution
 
@@ -63,7 +63,7 @@ class Setting(Definition):
     @field_validator("attendance")
     @classmethod
     def _each_age_once(cls, attendance: dict[str, BySex]) -> dict[str, BySex]:
-        index_by_age(attendance, gaps=True)
+        index_by_class(attendance, gaps=True)
         return attendance
 
     @model_validator(mode="after")
@@ -85,4 +85,4 @@ class Setting(Definition):
     def chances(self) -> np.ndarray:
         """Of attending, by sex (women first) and age."""
         rows = [(chance.women, chance.men) for chance in self.attendance.values()]
-        return np.array([*rows, (0.0, 0.0)])[index_by_age(self.attendance, gaps=True)].T
+        return mean_by_year(np.array([*rows, (0.0, 0.0)])[index_by_class(self.attendance, gaps=True)].T)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from respvirus.city.definition import City
-from respvirus.config.ages import index_by_age
+from respvirus.config.ages import index_by_class
 
 
 class Strata(NamedTuple):
@@ -15,6 +15,6 @@ class Strata(NamedTuple):
 
 
 def strata(city: City) -> Strata:
-    groups = np.stack([index_by_age(city.age_groups), index_by_age(city.parameter_age_groups)])
+    groups = np.stack([index_by_class(city.age_groups), index_by_class(city.parameter_age_groups)])
     distinct, of_age = np.unique(np.vstack([groups, *city.further_bands]), axis=1, return_inverse=True)
     return Strata(of_age.ravel(), distinct[0], distinct[1])

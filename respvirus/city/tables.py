@@ -11,7 +11,16 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from respvirus.config.ages import AGES, age_range, index_by_age, tidy_label
+from respvirus.config.ages import (
+    AGES,
+    SHARE_OF_YEAR,
+    YEARS_OF_CLASS,
+    class_range,
+    first_age,
+    index_by_class,
+    tidy_label,
+    years_touched,
+)
 from respvirus.config.definitions import Count, Definition, NonNegative, Number, Positive, Whole, blaming
 from respvirus.data import Source
 from respvirus.data.formats import Kind
@@ -150,9 +159,9 @@ class Pyramid(Table):
 
     @model_validator(mode="after")
     def _without_holes(self) -> Self:
-        index = index_by_age(self.age, gaps=True)
-        if (holes := np.flatnonzero(index[: np.flatnonzero(index >= 0)[-1]] < 0)).size:
-            raise ValueError(f"age {holes[0]} has no row. Add one, with zeros if nobody is that old.")
+        index = index_by_class(self.age, gaps=True)
+        if (holes := (index < 0) & (np.arange(index.size) < np.flatnonzero(index >= 0)[-1])).any():
+            raise ValueError(f"age {first_age(holes)} has no row. Add one, with zeros if nobody is that old.")
         return self
 
     def counts(self) -> np.ndarray:
@@ -167,12 +176,14 @@ class Pyramid(Table):
 def _by_year_of_age(labels: tuple[str, ...], men: tuple[float, ...], women: tuple[float, ...]) -> np.ndarray:
     counts = np.zeros((2, AGES))
     for label, male, female in zip(labels, men, women, strict=True):
-        ages = age_range(label)
-        weights: np.ndarray = np.ones(len(ages))
+        ages, classes = years_touched(label), class_range(label)
+        weights: np.ndarray = np.bincount(YEARS_OF_CLASS[classes], SHARE_OF_YEAR[classes])[
+            ages.start :
+        ].round(9)
         if label.endswith("+"):
             ages = ages[: max(90 - ages[0], 5)]
             weights = np.arange(len(ages), 0, -1) if len(ages) > 5 else weights[:5]
-        counts[:, ages] = np.array([[female], [male]]) * weights / weights.sum()
+        counts[:, ages] += np.array([[female], [male]]) * weights / weights.sum()
     return counts
 
 

@@ -6,9 +6,10 @@ The mixing function is SplitMix64's (Steele, Lea and Flood, 2014). All arithmeti
 import hashlib
 from typing import Any
 
+import numpy as np
 from numpy import int64, uint64
 
-from respvirus.compute.jit import helper
+from respvirus.compute.jit import helper, kernel
 
 type Key = Any  # 64 random bits
 
@@ -35,3 +36,16 @@ def first_uniform(key: Key) -> float:
 @helper
 def second_uniform(key: Key) -> float:
     return (int64(key & uint64(0xFFFFFFFF)) + 0.5) * 2.0**-32
+
+
+def uniforms(people: np.ndarray, key: Key) -> np.ndarray:
+    """A number between 0 and 1 for each person, which depends on the key and on nobody else."""
+    numbers = np.empty(people.size)
+    _fill(people, key, numbers)
+    return numbers
+
+
+@kernel
+def _fill(people: np.ndarray, key: Key, numbers: np.ndarray) -> None:
+    for i in range(people.size):
+        numbers[i] = first_uniform(subkey(key, people[i]))

@@ -14,7 +14,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from respvirus.compute.fingerprint import is_users_module
-from respvirus.config.ages import AGES, index_by_age
+from respvirus.config.ages import AGES, index_by_class
 from respvirus.io import InputError, suggest
 from respvirus.io.inputs import note_input
 
@@ -78,7 +78,7 @@ def by_age(values: Any) -> Any:
         return {"0+": values}
     if not values:
         raise ValueError('give a number, or one for each age range, such as { "65+" = 0.1 }.')
-    index_by_age(map(str, values), gaps=True)
+    index_by_class(map(str, values), gaps=True)
     return values
 
 

@@ -137,3 +137,11 @@ def parse_distribution(value: Any) -> Distribution:
 
 
 AnyDistribution = Annotated[SerializeAsAny[Distribution], BeforeValidator(parse_distribution)]
+
+
+def gamma_levels(shape: float | None, count: int) -> np.ndarray:
+    """The means of equally likely slices of a gamma distribution whose mean is 1. With no shape, just 1."""
+    if shape is None:
+        return np.ones(1)
+    edges = special.gammaincinv(shape, np.linspace(0, 1, count + 1))
+    return count * np.diff(special.gammainc(shape + 1, edges))

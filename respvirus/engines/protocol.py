@@ -1,6 +1,6 @@
 """All that the model asks of an engine."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class Engine(Protocol):
 
     def is_free(self, people: np.ndarray, day: int) -> np.ndarray:
         """Whether each of these is neither infected nor resistant on that day."""
+
+    def set_people(self, field: str, people: np.ndarray, values: Any) -> None:
+        """Change the `age_class`, `free_on` or `home_until` of a few people: one value, or one for each."""
 
     def write_people(self) -> None:
         """Bring the `PeopleState` up to date, so that code outside the engine may read or change it."""

@@ -58,9 +58,9 @@ def _draw(
 ) -> None:
     for start in range(first, last, BATCH):
         batch = slice(start, min(start + BATCH, last))
-        records, immune_from = people.records[batch], people.immune_from[batch]
+        records, immune_from = people.records[batch], people.immunity[batch]
         for i in range(np.uint64(records.size)):
-            ages[i] = records[i].age
+            ages[i] = records[i].age_class
         for virus in range(np.uint64(recoveries.keys.size)):
             key, count = recoveries.keys[virus], zero()
             for i in range(np.uint64(records.size)):

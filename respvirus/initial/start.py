@@ -2,11 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from respvirus.compute.jit import Threads
-from respvirus.config.ages import index_by_age
+import numpy as np
+
+from respvirus.config.ages import index_by_class
 from respvirus.initial.immunity import draw_recoveries
-from respvirus.initial.warm_up import infection_chances
-from respvirus.state.events import Events
+from respvirus.initial.last_season import simulate_last_season
+from respvirus.initial.warm_up import deal_settled_state
+from respvirus.state.events import RECORD_TYPES, Events
+from respvirus.state.immunity import ImmunityDates, is_steady
+from respvirus.state.people import NEVER
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
@@ -14,11 +18,30 @@ if TYPE_CHECKING:
 PREVALENT_FROM = 50  # those infected from this week of last season on are still infected
 
 
-def start(model: "CityModel", threads: Threads, simulator: "type[CityModel]") -> list[Events]:
+def start(model: "CityModel", simulator: "type[CityModel]") -> list[Events]:
     """Returns the events of the eve of the first day. `simulator` is the class that runs a warm-up."""
-    city = model.city
-    warm_up = city.previous_season == "warm-up"
-    infected = infection_chances(model, simulator) if warm_up else model.setup.last_season
-    groups = index_by_age(city.parameter_age_groups)
-    draw_recoveries(model.state, infected, groups, list(model.viruses), model.seed, threads)
-    return model.engine.start(infected[:, :, PREVALENT_FROM:].sum(axis=2))
+    infected, immunity = model.setup.last_season, model.state.immunity
+    if not model.setup.settles:
+        if model.city.previous_season == "warm-up":
+            infected = simulate_last_season(model, simulator)
+        _recover(model, infected)
+        return model.engine.start(infected[:, :, PREVALENT_FROM:].sum(axis=2))
+    courses = deal_settled_state(model, simulator)
+    if (named := infected.any(axis=(1, 2))).any():  # the user's own last season has the last word
+        own = immunity[courses["person"], courses["virus"]]
+        immunity[:, named] = NEVER
+        _recover(model, infected)
+        immunity[courses["person"], courses["virus"]] = own
+    model.engine.read_people(courses, 0)
+    return [Events(*(np.zeros(0, kind) for kind in RECORD_TYPES))]
+
+
+def _recover(model: "CityModel", infected: np.ndarray) -> None:
+    """Give people the immunity that these weekly chances of infection left."""
+    groups, state = index_by_class(model.city.parameter_age_groups), model.state
+    draw_recoveries(state, infected, groups, list(model.viruses), model.seed, model.threads)
+    for virus, dates, chances in zip(model.viruses.values(), state.immunity.T, infected, strict=True):
+        if chances.any() and is_steady(virus):
+            people = np.flatnonzero(dates != NEVER)
+            dates[people] = ImmunityDates(virus, model.seed).beginning(people, dates[people])
+    state.immunity[model.population.unborn] = NEVER

@@ -15,6 +15,7 @@ from respvirus.io.progress import progress
 from respvirus.population import populate
 from respvirus.recording.replicate import EARLY_SHARE
 from respvirus.scenario import MOST_DAYS, Scenario
+from respvirus.state.conditions import LAG
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import describe
 
@@ -25,7 +26,9 @@ PILOT_SIZE = 1_000_000
 PILOT_RUNS = (1, 1, 1, 1, 2, 3, 6)  # at each step, as the search closes in
 HIGHEST = 1e4  # by which every contact transmits
 
-type Calendar = list[tuple[float, dict[str, bool]]]  # each day's °C, and which settings are open
+type Calendar = list[
+    tuple[float, float, dict[str, bool]]
+]  # each day's °C, that of 91 days before, and what is open
 
 _solved: dict[tuple[Any, ...], float] = {}  # by all that the pilot runs are given
 
@@ -43,23 +46,30 @@ def _solve_once(scenario: Scenario, virus: Virus, simulator: "type[CityModel]") 
     if not virus.reproduction_number:
         return 0.0
     virus.protects_against = {}
-    unused = {"monthly": [scenario.city.temperature_scale.zero] * 12}
-    city = scenario.city.replace(size=PILOT_SIZE, previous_season="none", temperature=unused)
-    pilot = Scenario(
-        city=city,
-        parameters={
-            "duration": scenario.parameters.duration,
-            "importation": dict.fromkeys(city.parameter_age_groups, 0),
-        },
-        viruses=["RV"],
+    # Each day's weather is set by hand. A flat table keeps the yearly mean, to which a season is relative.
+    usual, given = scenario.city.usual_temperature, scenario.resolved_parameters()
+    flat = (
+        sum(usual.monthly) / 12
+        if virus.seasonality == "exponential" or virus.seasonal_lag
+        else scenario.city.temperature_scale.zero
     )
+    city = scenario.city.replace(
+        size=PILOT_SIZE, previous_season="none", temperature={"monthly": [flat] * 12}
+    )
+    parameters = given.model_dump(include={"base", "duration", "contact_weight"})
+    parameters |= {"importation": dict.fromkeys(city.parameter_age_groups, 0), "ageing": False}
+    pilot = Scenario(city=city, parameters=parameters, viruses=["RV"])
     arrivals = [
         entry.date for entry in scenario.introductions if entry.virus.casefold() == virus.name.casefold()
     ]
     dates = [min(arrivals, default=city.start) + dt.timedelta(day) for day in range(28)]
     weather, last = scenario.city.temperature, scenario.date(scenario.days - 1)
     calendar = [
-        (weather.on(min(date, last)), {name: city.is_open(name, date) for name in city.settings})
+        (
+            weather.on(min(date, last)),
+            usual.on(date - dt.timedelta(LAG)),
+            {name: city.is_open(name, date) for name in city.settings},
+        )
         for date in dates
     ]
     own_rules = (value for value in vars(virus).values() if callable(value))
@@ -107,7 +117,7 @@ def _early_counts(model: "CityModel", calendar: Calendar, target: float) -> tupl
     model.infect(model.rng.choice(size, first, replace=False), model.setup.viruses[0].name)
     while model.day < MOST_DAYS:
         for _ in range(7):
-            model.today.degrees, is_open = calendar[model.day % len(calendar)]
+            model.today.degrees, model.today.earlier_degrees, is_open = calendar[model.day % len(calendar)]
             model.today.open.update(is_open)
             model.step()
         if counts := model.results().replicates[0].early_counts(0):

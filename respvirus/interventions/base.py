@@ -12,6 +12,7 @@ from respvirus.io import InputError
 if TYPE_CHECKING:
     from respvirus.model import CityModel
     from respvirus.scenario import Scenario
+    from respvirus.state.moves import Moves
 
 
 class Intervention(Definition):
@@ -33,6 +34,12 @@ class Intervention(Definition):
 
     def act(self, model: "CityModel") -> None:
         """Called before each day in force."""
+
+    def follow(self, model: "CityModel", moves: "Moves") -> None:
+        """Called on each anniversary of the start, if people age: they then get new numbers.
+
+        Modifiers go with their people. Renumber any people in `memory` with `moves.follow(people)`.
+        """
 
     def finish(self, model: "CityModel") -> None:
         """Called once, before the day after `end`, or after removal from `model.interventions`."""

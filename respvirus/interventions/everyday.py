@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from respvirus.city import HOME
+from respvirus.city import COMMUNITY, HOME
 from respvirus.city.tables import AgeLabel
 from respvirus.compute.keys import name_key
-from respvirus.config.ages import age_range
+from respvirus.config.ages import class_range
 from respvirus.config.definitions import Chance, NonNegative, Number, blaming, spelled
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.participants import random_share
@@ -17,11 +17,22 @@ from respvirus.state.levers import Modifier
 if TYPE_CHECKING:
     from respvirus.model import CityModel
     from respvirus.scenario import Scenario
+    from respvirus.state.moves import Moves
 
 
 def setting_number(name: str, scenario: "Scenario") -> int:
     with blaming("setting"):
         return list(scenario.city.settings).index(spelled(name, scenario.city.settings, "setting"))
+
+
+def _check_setting(name: str, scenario: "Scenario", *others: str) -> None:
+    """One of the city's settings, the community if there is one, or one of `others`."""
+    if name.casefold() == COMMUNITY and not (
+        scenario.parameters.has_community or name in scenario.city.settings
+    ):
+        raise ValueError("setting: the paper's model has no community. Use the default parameters.")
+    with blaming("setting"):
+        spelled(name, [*scenario.city.settings, COMMUNITY, *others], "setting")
 
 
 class Warming(Intervention):
@@ -39,7 +50,7 @@ class Closure(Intervention):
     setting: str
 
     def check(self, scenario: "Scenario") -> None:
-        setting_number(self.setting, scenario)
+        _check_setting(self.setting, scenario)
 
     def act(self, model: "CityModel") -> None:
         model.today.open[self.setting] = False
@@ -52,14 +63,18 @@ class ReducedTransmission(Intervention):
     reduction: Annotated[Chance, Field(description="Of each contact's chance to transmit")]
 
     def check(self, scenario: "Scenario") -> None:
-        with blaming("setting"):
-            spelled(self.setting, [*scenario.city.settings, HOME], "setting")
+        _check_setting(self.setting, scenario, HOME)
 
     def act(self, model: "CityModel") -> None:
         model.today.transmission[self.setting] *= 1 - self.reduction
 
 
 class _Modifying(Intervention):
+    def follow(self, model: "CityModel", moves: "Moves") -> None:
+        """It belongs to a setting or an age, and people have left theirs."""
+        self.finish(model)
+        self.begin(model)
+
     def finish(self, model: "CityModel") -> None:
         model.levers.lift(self.memory["handle"])
 
@@ -88,6 +103,14 @@ class BetterIsolation(_Modifying):
     ages: AgeLabel = "0+"
 
     def begin(self, model: "CityModel") -> None:
-        ages, age = age_range(self.ages), model.population.age
-        people = (ages.start <= age) & (age < ages.stop)
+        people = model.aged(self.ages)
         self.memory["handle"] = model.levers.apply(Modifier(isolation=self.factor), people)
+        self.memory["covered"] = model.day
+
+    def act(self, model: "CityModel") -> None:
+        """Follow the birthdays: some grow into the ages, and others out of them."""
+        if model.day > self.memory.get("covered", model.day):
+            people, classes = model.birthdays
+            ages = class_range(self.ages)
+            model.levers.apply(self.memory["handle"], people[classes == ages.start])
+            model.levers.lift(self.memory["handle"], people[classes == ages.stop])

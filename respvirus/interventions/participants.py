@@ -3,14 +3,7 @@
 import numpy as np
 
 from respvirus.compute.jit import kernel
-from respvirus.compute.keys import Key, first_uniform, subkey
-
-
-def uniforms(people: np.ndarray, key: Key) -> np.ndarray:
-    """A number between 0 and 1 for each person, which depends on the key and on nobody else."""
-    numbers = np.empty(people.size)
-    _fill(people, key, numbers)
-    return numbers
+from respvirus.compute.keys import Key, subkey
 
 
 def random_share(people: np.ndarray, share: float, key: Key) -> np.ndarray:
@@ -22,12 +15,6 @@ def random_share(people: np.ndarray, share: float, key: Key) -> np.ndarray:
         ranked.partition(count)
     ranked[:count].sort()
     return ranked[:count].astype(np.uint32).view(np.int32)
-
-
-@kernel
-def _fill(people: np.ndarray, key: Key, numbers: np.ndarray) -> None:
-    for i in range(people.size):
-        numbers[i] = first_uniform(subkey(key, people[i]))
 
 
 @kernel

@@ -9,6 +9,7 @@ from respvirus.config.definitions import blaming
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.catalogue import check, describe, parse, type_name
 from respvirus.state.checkpoint import encoded
+from respvirus.state.moves import Moves
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
@@ -40,6 +41,10 @@ class Schedule:
             if is_new:
                 actor.begin(model)
             actor.act(model)
+
+    def follow(self, model: "CityModel", moves: Moves) -> None:
+        for _, actor in self.running:
+            actor.follow(model, moves)
 
     def export_state(self) -> list[dict[str, Any]]:
         for entry, actor in self.running:

@@ -1,22 +1,23 @@
 """A vaccination campaign."""
 
+from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from respvirus.city.tables import AgeLabel
-from respvirus.compute.keys import name_key
-from respvirus.config.ages import age_range
+from respvirus.compute.keys import name_key, uniforms
 from respvirus.config.definitions import Chance, Definition, Positive, Whole, blaming, by_age, respelled
 from respvirus.interventions.base import Intervention
-from respvirus.interventions.participants import random_share, uniforms
+from respvirus.interventions.participants import random_share
 from respvirus.state.levers import Modifier
 from respvirus.state.people import LAST_DAY
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
     from respvirus.scenario import Scenario
+    from respvirus.state.moves import Moves
 
 HALVINGS = 20  # after which nothing is left of a protection
 
@@ -56,7 +57,7 @@ class Vaccination(Intervention):
         # One order serves all campaigns: those who take one vaccine first take any.
         key = name_key(model.seed, "vaccination")
         for ages, share in self.coverage.items():
-            self.memory[ages] = random_share(model.population.aged(age_range(ages)), share, key)
+            self.memory[ages] = random_share(model.aged(ages), share, key)
         if self.doses_per_day:
             doses = sum(self.memory[ages].size for ages in self.coverage) * model.people_per_agent
             days = doses / self.doses_per_day
@@ -74,6 +75,20 @@ class Vaccination(Intervention):
             model.spend("doses", people.size)
             if people.size:
                 (self._lower_risks if self.mode == "leaky" else self._protect_some)(model, people)
+
+    def follow(self, model: "CityModel", moves: "Moves") -> None:
+        if model.day - self.memory["first_day"] < self.memory["days"]:
+            done = (model.day - self.memory["first_day"]) / self.memory["days"]
+            for ages in self.coverage:
+                queue = self.memory[ages]
+                waiting = moves.follow(queue[int(queue.size * done) :])
+                # Those who have had their dose only keep the queue's length, so nobody gets two or none.
+                size = next(
+                    n
+                    for n in count(int(waiting.size / (1 - done)) - 2)
+                    if n - int(n * done) >= waiting.size and n >= 0
+                )
+                self.memory[ages] = np.concatenate([np.zeros(size - waiting.size, np.int32), waiting])
 
     def _lower_risks(self, model: "CityModel", people: np.ndarray) -> None:
         factors: dict[str, Any] = {

@@ -11,12 +11,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from respvirus.config.ages import index_by_age
+from respvirus.config.ages import index_by_class
 from respvirus.engines.agents.engine import MesaEngine
 from respvirus.io import InputError, plots
 from respvirus.model import CityModel
 from respvirus.page.plan import Plan
-from respvirus.recording.replicate import MEASURES
 from respvirus.state.conditions import Day
 
 
@@ -42,11 +41,13 @@ class Town(CityModel):
         self.lock = threading.RLock()  # Play steps in a thread of its own
         self._abandoned = False
         self.colours = {name: plots.colour(i) for i, name in enumerate(self.plan.keys["virus"])}
-        self._age_group = index_by_age(self.city.age_groups)
+        self._age_group = index_by_class(self.city.age_groups)
         groups = len(self.city.age_groups)
-        self.people_by_age = np.bincount(self._age_group[self.population.age], minlength=groups)
+        self.people_by_age = np.bincount(
+            self._age_group[self.state.records["age_class"][self.people.alive]], minlength=groups
+        )
         self.carriers_by_day = np.zeros((self.setup.days + 1, len(self.viruses), groups), np.int32)
-        self.totals = np.zeros(len(MEASURES), np.int64)
+        self.totals = np.zeros(len(self.setup.measures), np.int64)
         self.sources: dict[int, tuple[int, str]] = {}  # of each one's latest infection: who, and where
         self.shown, self.closed = self.today, self.levers.is_closed()  # on the day last simulated
         self._count_carriers()
@@ -73,7 +74,7 @@ class Town(CityModel):
     def _count_carriers(self) -> None:
         carriers = self.engine.courses()
         self.carriers = [self.engine.people[index] for index in carriers["person"].tolist()]
-        groups = self._age_group[self.population.age[carriers["person"]]]
+        groups = self._age_group[self.state.records["age_class"][carriers["person"]]]
         np.add.at(self.carriers_by_day[self.day], (carriers["virus"], groups), 1)
 
     def scenario_file(self) -> str:

@@ -1,5 +1,6 @@
 """The parameters that calibration fits: one set of values, or many draws."""
 
-from respvirus.parameters.values import OF_VIRUSES, Parameters, is_table
+from respvirus.config.bases import OF_VIRUSES
+from respvirus.parameters.values import Parameters, is_table
 
 __all__ = ["OF_VIRUSES", "Parameters", "is_table"]

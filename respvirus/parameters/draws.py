@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from respvirus.config.bases import BASES, DEFAULT
 from respvirus.config.definitions import blaming, located
 from respvirus.io import suggest
 from respvirus.io.cells import PLAIN_SIGNS, header_key
 from respvirus.io.columns import Notation
-from respvirus.io.tables import Integer, Number, read_header, read_table
-from respvirus.parameters.values import Parameters, is_table
-from respvirus.viruses.seasonal import DEFAULTS
+from respvirus.io.tables import Integer, Number, Text, read_header, read_table
+from respvirus.parameters.values import SCALARS, Parameters, is_table
 
 LEVEL = 0.95
 FEWEST = 39  # another run falls within the range of n runs with chance (n − 1) / (n + 1)
 USUAL = 100
+_SWITCHES = ("base", "ageing", "warm_up_years")  # they choose the rules, so every draw has the same
 _LABELS = re.compile(r"\.?(draw|chain|iteration)|index|unnamed:\d+|x|\.\.\.1")
 
 type ParametersLike = Parameters | Draws | pd.DataFrame | str | Path | Mapping[str, Any]
@@ -65,7 +66,7 @@ class Draws(Sequence[Parameters]):
         """With some values the same in every draw. A table need name only the viruses or ages that change."""
         held = flat(Parameters().replace(**changes).model_dump(exclude_unset=True))
         kept = [name for name in self.table if name.casefold() not in map(str.casefold, held)]
-        return Draws(self.table[kept].assign(**held), self.file)
+        return Draws(self.table[kept].assign(**{"base": self[0].rules} | held), self.file)
 
     def row(self, replicate: Any) -> Any:
         """The row of a replicate's draw, from 0. Past the last, they begin again."""
@@ -151,11 +152,13 @@ class _Value(Number):
 
 
 def _read(file: Path) -> pd.DataFrame:
-    titles = read_header(file, flat(DEFAULTS))
+    titles = read_header(file, flat(BASES[DEFAULT]))
     with blaming(file):
         names = _names(titles)
     labels = {title: Integer() for title in titles if title not in names}
-    return read_table(file, labels | dict.fromkeys(names, _Value()))
+    return read_table(
+        file, labels | {t: Text() if name in _SWITCHES else _Value() for t, name in names.items()}
+    )
 
 
 def _names(titles: Iterable[Any]) -> dict[Any, str]:
@@ -167,10 +170,10 @@ def _names(titles: Iterable[Any]) -> dict[Any, str]:
             continue
         head, _, of = (part.strip(' "') for part in str(title).translate(PLAIN_SIGNS).partition("."))
         kind = kinds.get(header_key(head))
-        if kind is None or (kind == "duration") == bool(of):
+        if kind is None or (kind in ("base", *SCALARS)) == bool(of):
             raise ValueError(
                 f"the column '{title}' is no parameter. Remove or rename it. "
-                f"{suggest(str(title), flat(DEFAULTS))}"
+                f"{suggest(str(title), flat(BASES[DEFAULT]))}"
             )
         if ages := re.fullmatch(r"(\d+)\.(\d*)", of):  # as R rewrites 0-2 and 15+
             of = f"{ages[1]}-{ages[2]}" if ages[2] else f"{ages[1]}+"
@@ -184,6 +187,12 @@ def _names(titles: Iterable[Any]) -> dict[Any, str]:
 
 
 def _checked(name: str, column: pd.Series) -> np.ndarray:
+    if name in _SWITCHES:
+        text, *others = column.astype(str).str.strip().str.casefold().unique()
+        if others:
+            raise ValueError(f"{name} is both {text} and {others[0]}. Give every draw the same.")
+        value = int(text) if text.isdigit() else {"true": True, "false": False}.get(text, text)
+        return np.full(len(column), getattr(Parameters.model_validate({name: value}), name), object)
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     for at in values.argmin(), values.argmax():  # or the first that is no number
         with blaming(f"row {column.index[at]}"):

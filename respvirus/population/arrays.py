@@ -41,7 +41,8 @@ GROUP = np.dtype(
 class Population:
     """People are numbered household by household, and district by district.
 
-    A group is one class, kindergarten group, college group or workplace.
+    A group is one class, kindergarten group, college group or workplace. `age` is in whole years on the first
+    day. Where people are born during a run, each has a place from the start, with age 0: see `unborn`.
     """
 
     age: np.ndarray
@@ -54,7 +55,7 @@ class Population:
     contacts: np.ndarray  # each person's neighbours in the group's graph, then their lecture mates
     groups: np.ndarray
     members: np.ndarray
-    by_age: np.ndarray  # everyone, youngest first
+    by_age: np.ndarray  # everyone, youngest first and the unborn before all
     age_starts: np.ndarray  # in `by_age`
     district_starts: np.ndarray
 
@@ -86,6 +87,16 @@ class Population:
         return type(self), tuple(self.arrays().values())  # so that its arrays are made read-only again
 
     @property
+    def unborn(self) -> np.ndarray:
+        """The places of those who are born during a year."""
+        return self.by_age[: self.age_starts[0]]
+
+    @property
+    def living(self) -> int:
+        """The number of people on the first day."""
+        return len(self) - self.unborn.size
+
+    @property
     def household(self) -> np.ndarray:
         """Each person's household, numbered from 0."""
         return np.cumsum(self.links["position"] == 0, dtype=np.int32) - 1
@@ -103,19 +114,19 @@ class Population:
         links = self.links[people]
         if np.ndim(links):
             people = np.flatnonzero(people) if np.asarray(people).dtype == bool else np.asarray(people)
-            return np.unique(_ranges(people - links["position"], links["housemates"] + np.int64(1)))
+            return np.unique(ranges(people - links["position"], links["housemates"] + np.int64(1)))
         first = int(people) - int(links["position"])
         return range(first, first + int(links["housemates"]) + 1)
 
     def members_of(self, groups: Any) -> np.ndarray:
         """The people of one group or of several: each group's pupils or workers, and then its teacher."""
         rows = self.groups[groups]
-        return self.members[_ranges(rows["first_member"], rows["size"] + rows["teachers"])]
+        return self.members[ranges(rows["first_member"], rows["size"] + rows["teachers"])]
 
     def contacts_of(self, people: Any) -> np.ndarray:
         """The neighbours of one person or of several in their groups' graphs, each one's in turn."""
         links = self.links[people]
-        return self.contacts[_ranges(links["first_contact"], links["degree"])]
+        return self.contacts[ranges(links["first_contact"], links["degree"])]
 
     def graph(self, group: int) -> nx.Graph:
         """One group's contact graph, on the people's numbers."""
@@ -131,7 +142,7 @@ class Population:
         return graph
 
 
-def _ranges(starts: Any, lengths: Any) -> np.ndarray:
+def ranges(starts: Any, lengths: Any) -> np.ndarray:
     """The numbers of several ranges, end to end."""
     if not np.ndim(starts):
         return np.arange(int(starts), int(starts) + int(lengths))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
+    from respvirus.state.moves import Moves
 
 
 class Process:
@@ -15,6 +16,9 @@ class Process:
 
     def after_day(self, model: "CityModel") -> None:
         """Called each evening, when `model.events` holds the events of `model.day`."""
+
+    def follow(self, model: "CityModel", moves: "Moves") -> None:
+        """Called when people's numbers have changed, at the turn of a census year."""
 
     def update_rules(self, model: "CityModel") -> None:
         """Follow a change in a virus."""

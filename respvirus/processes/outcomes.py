@@ -12,7 +12,14 @@ from respvirus.city.definition import AgeGroups
 from respvirus.city.tables import AgeLabel
 from respvirus.compute.jit import kernel
 from respvirus.compute.keys import first_uniform, name_key, subkey
-from respvirus.config.ages import AGES, age_range, index_by_age, tidy_label
+from respvirus.config.ages import (
+    AGE_CLASSES,
+    CLASSES,
+    class_range,
+    first_age,
+    index_by_class,
+    label_of,
+)
 from respvirus.config.definitions import Chance, Definition, blaming, by_age, read_definition, respelled
 from respvirus.processes.base import Process
 from respvirus.state.levers import SEVERITY
@@ -56,7 +63,7 @@ class Outcomes(Definition):
         for key in SEVERE.values():
             for virus, risks in getattr(self, key).items():
                 with blaming(f"{key}.{virus}"):
-                    index_by_age(risks)
+                    index_by_class(risks)
         return self
 
     @property
@@ -66,8 +73,8 @@ class Outcomes(Definition):
     @property
     def bands(self) -> Sequence[str]:
         risks = [*self.admission.values(), *self.death.values()]
-        starts = sorted({age_range(ages).start for table in risks for ages in table})
-        return self.age_groups or [tidy_label(f"{a}-{b - 1}") for a, b in pairwise([*starts, AGES])]
+        starts = sorted({class_range(ages).start for table in risks for ages in table})
+        return self.age_groups or [label_of(range(a, b)) for a, b in pairwise([*starts, CLASSES])]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -75,29 +82,30 @@ class Outcomes(Definition):
         return len(self.measures), len(self.bands)
 
     def given_symptoms(self, viruses: Iterable[Virus]) -> np.ndarray:
-        """The risks of someone with symptoms, by measure, virus and age."""
+        """The risks of someone with symptoms, by measure, virus and age class."""
         by_name = {virus.name: virus for virus in viruses}
-        table = np.zeros((len(self.measures), len(by_name), AGES))
+        table = np.zeros((len(self.measures), len(by_name), CLASSES))
         for rows, key in zip(table, map(SEVERE.__getitem__, self.measures), strict=True):
             with blaming(key):
                 named = respelled(getattr(self, key), by_name, "virus")
             for name, given in named.items():
-                risks = np.array(list(given.values()))[index_by_age(given)]
+                risks = np.array(list(given.values()))[index_by_class(given)]
                 if self.per == "infection":
-                    ill = np.array([by_name[name].symptom_chance(age) for age in range(AGES)], float)
+                    ill = np.array([by_name[name].symptom_chance(age) for age in AGE_CLASSES], float)
                     for (age,) in np.argwhere(risks > ill)[:1]:
                         raise ValueError(
-                            f"{key}.{name}: at age {age} the risk is {risks[age]:g}, and only "
-                            f'{ill[age]:g} of infections have symptoms. Lower it, or use per = "symptomatic".'
+                            f"{key}.{name}: at age {first_age(risks > ill)} the risk is {risks[age]:g}, and "
+                            f"only {ill[age]:g} of infections have symptoms. "
+                            'Lower it, or use per = "symptomatic".'
                         )
-                    risks = np.divide(risks, ill, out=np.zeros(AGES), where=ill > 0)
+                    risks = np.divide(risks, ill, out=np.zeros(CLASSES), where=ill > 0)
                 rows[list(by_name).index(name)] = risks
         return table
 
 
 class SevereOutcomes(Process):
     def __init__(self, outcomes: Outcomes, viruses: Iterable[Virus]) -> None:
-        self._outcomes, self._band = outcomes, index_by_age(outcomes.bands)
+        self._outcomes, self._band = outcomes, index_by_class(outcomes.bands)
         self._risks = outcomes.given_symptoms(viruses)
 
     def update_rules(self, model: "CityModel") -> None:
@@ -125,5 +133,5 @@ def _tally(
             number = first_uniform(subkey(keys[event.virus], event.person))
             factor = factors[event.profile, event.virus, SEVERITY]
             for measure in range(risks.shape[0]):
-                if number < risks[measure, event.virus, event.age] * factor:
-                    counts[measure, event.virus, band[event.age]] += 1
+                if number < risks[measure, event.virus, event.age_class] * factor:
+                    counts[measure, event.virus, band[event.age_class]] += 1

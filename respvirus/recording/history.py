@@ -1,32 +1,37 @@
 """Counts a run's events, in agents, day by day."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from respvirus.city import City
 from respvirus.city.strata import strata
-from respvirus.compute.jit import kernel
+from respvirus.compute.jit import helper, kernel
+from respvirus.config.ages import AGES, FIRST_CLASS, MONTHLY
 from respvirus.population import Population
+from respvirus.population.birthdays import infants
 from respvirus.recording.absences import CAUSES, ROLES, Absences
-from respvirus.recording.replicate import CASES, INFECTIONS, MEASURES, Replicate, summed
+from respvirus.recording.replicate import CASES, ILLNESSES, INFECTIONS, Replicate, summed
 from respvirus.state.conditions import Conditions
 from respvirus.state.events import Events
 from respvirus.state.levers import Levers
 from respvirus.state.people import LAST_DAY
 
+if TYPE_CHECKING:
+    from respvirus.scenario import Scenario
+
 _CELL = 10  # people are looked up in runs of 2^10 to find their district
 
 
 class History:
-    def __init__(self, city: City, population: Population, viruses: int, severe: tuple[int, int]) -> None:
-        """`severe` gives the numbers of severe outcomes and of their age bands."""
+    def __init__(self, scenario: "Scenario", population: Population) -> None:
+        city, viruses = scenario.city, len(scenario.viruses)
+        severe = scenario.outcomes.shape if scenario.outcomes else (0, 1)
         self._city, self._population = city, population
         self._stratum, groups, _ = strata(city)
         self._district = population.district_of(np.arange(0, len(population), 1 << _CELL))
         self._shapes = {  # of a day, in each of a Replicate's arrays that grow by days
-            "counts": (len(MEASURES), population.district_starts.size - 1, viruses, groups.size),
+            "counts": (len(scenario.measures), population.district_starts.size - 1, viruses, groups.size),
             "by_place": (viruses, len(city.setting_codes.names)),
             "lost": (len(city.settings), len(ROLES), len(CAUSES)),
             "severe": (severe[0], viruses, severe[1]),
@@ -57,20 +62,25 @@ class History:
             self._spent[item] = np.zeros(LAST_DAY)
         self._spent[item][len(self._degrees)] += amount
 
-    def add(self, parts: Sequence[Events], today: Conditions, levers: Levers) -> None:
+    def add(
+        self, parts: Sequence[Events], yesterday: Sequence[Events], today: Conditions, levers: Levers
+    ) -> None:
+        """An illness is dated on its first day, which is the day after the event of its onset."""
         day = len(self._degrees)
         self._degrees.append(today.degrees)
         self._isolation_changed |= levers.changes_isolation
         for name, shape in self._shapes.items():
             self._days[name].append(np.zeros(shape, np.int32))
         due = np.array([self._city.is_open(name, today.date) for name in self._city.settings], bool)
-        is_open = np.array(list(today.open.values()), bool)
+        is_open = np.array([today.open[name] for name in self._city.settings], bool)
         self.today("lost")[:] = self.absences.lost(day, due, is_open, levers.closed_until)
         self.absences.enter(parts, day)
         lookups = self._stratum, self._district, self._population.district_starts
         totals = self.today("counts"), self.today("by_place"), self._offspring
         for part in parts:
             _tally(part.infections, part.absences, day, *lookups, *totals)
+        for part in yesterday if len(totals[0]) > ILLNESSES else ():
+            _tally_onsets(part.onsets, *lookups, totals[0][ILLNESSES])
 
     def finish(self, number: int, courses: np.ndarray) -> Replicate:
         """The days so far, given the infections that are still under way."""
@@ -79,12 +89,15 @@ class History:
         started = courses["infected_on"] >= 0
         unfinished[courses["infected_on"][started], courses["virus"][started]] = True
         people, p = np.zeros((districts, bands), np.int64), self._population
-        for age, stratum in enumerate(self._stratum):
-            people[:, stratum] += np.diff(
-                np.searchsorted(p.aged(range(age, age + 1)), p.district_starts.astype(np.int32))
+        starts = p.district_starts.astype(np.int32)
+        for age in range(MONTHLY // 12, AGES):
+            people[:, self._stratum[FIRST_CLASS[age]]] += np.diff(
+                np.searchsorted(p.aged(range(age, age + 1)), starts)
             )
+        young, classes = infants(p)
+        np.add.at(people, (p.district_of(young), self._stratum[classes]), 1)
         return Replicate(
-            number=number, agents=len(p), people_by_stratum=people, unfinished=unfinished, **self._totals()
+            number=number, agents=p.living, people_by_stratum=people, unfinished=unfinished, **self._totals()
         )
 
     def export_state(self) -> dict[str, Any]:
@@ -124,18 +137,35 @@ def _tally(
     by_setting: np.ndarray,
     offspring: np.ndarray,
 ) -> None:
-    def district_of(person: int) -> np.uint32:
-        district = np.uint32(districts[np.uint32(person >> _CELL)])
-        while person >= district_starts[np.uint32(district + 1)]:
-            district = np.uint32(district + 1)
-        return district
-
     for event in infections:
-        counts[INFECTIONS, district_of(event.person), event.virus, np.uint32(stratum[event.age])] += 1
+        district = _district(event.person, districts, district_starts)
+        counts[INFECTIONS, district, event.virus, np.uint32(stratum[event.age_class])] += 1
         by_setting[event.virus, event.setting] += 1
         if event.source >= 0 and event.interval <= day:
             cohort = np.uint32(day - event.interval)
             offspring[cohort, event.virus, 0] += 1
             offspring[cohort, event.virus, 1] += event.interval
     for event in absences:
-        counts[CASES, district_of(event.person), event.virus, np.uint32(stratum[event.age])] += event.is_case
+        district = _district(event.person, districts, district_starts)
+        counts[CASES, district, event.virus, np.uint32(stratum[event.age_class])] += event.is_case
+
+
+@kernel
+def _tally_onsets(
+    onsets: np.ndarray,
+    stratum: np.ndarray,
+    districts: np.ndarray,
+    district_starts: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for event in onsets:
+        district = _district(event.person, districts, district_starts)
+        counts[district, event.virus, np.uint32(stratum[event.age_class])] += 1
+
+
+@helper
+def _district(person: int, districts: np.ndarray, district_starts: np.ndarray) -> np.uint32:
+    district = np.uint32(districts[np.uint32(person >> _CELL)])
+    while person >= district_starts[np.uint32(district + 1)]:
+        district = np.uint32(district + 1)
+    return district

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-MEASURES = ("infections", "cases")
-INFECTIONS, CASES = range(2)
+MEASURES = ("infections", "cases", "illnesses")  # a run of the paper's model counts only the first two
+INFECTIONS, CASES, ILLNESSES = range(3)
 AXES = ("day", "district", "virus", "stratum")  # of one measure's counts
 EARLY_SHARE = 0.003
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from respvirus.city import HOME, City
+from respvirus.city import COMMUNITY, HOME, City
 from respvirus.config.definitions import blaming, checked, spelled
 from respvirus.parameters import Parameters
 from respvirus.viruses import Virus
+
+LAG = 91  # days: a quarter of a year, so that the two seasonal terms can put a peak on any date
 
 
 class Day(NamedTuple):
@@ -18,7 +20,7 @@ class Day(NamedTuple):
 
     number: int  # from 0
     open: np.ndarray  # by setting, then False for those who have none
-    force: np.ndarray  # weather × transmissibility × the lever on transmission, by virus and setting
+    force: np.ndarray  # weather × transmissibility × the lever on transmission, by virus and setting's code
     importation: np.ndarray  # each person's chance, by virus and parameter age group
     duration: float  # δ
     introduced: np.ndarray  # rows of person and virus
@@ -69,21 +71,25 @@ class Conditions:
 
     date: dt.date
     degrees: float  # °C
-    open: Named  # by setting
-    transmission: Named  # by setting, and "home": multiplies each contact's chance
+    earlier_degrees: float  # the usual °C of 91 days before
+    open: Named  # by setting, and "community"
+    transmission: Named  # the same, and "home": multiplies each contact's chance
     importation: float  # multiplies every chance of importation
     arrivals: Named  # by virus: how many more of the city's people importation exposes
 
     @classmethod
-    def usual(cls, city: City, date: dt.date, viruses: Iterable[str]) -> "Conditions":
+    def usual(cls, city: City, date: dt.date, viruses: Iterable[str], *, community: bool) -> "Conditions":
         """By the city's own weather and calendar."""
         with blaming(city.file, "temperature"):
             degrees = city.temperature.on(date)
+        is_open = {name: city.is_open(name, date) for name in city.settings}
+        is_open |= {COMMUNITY: True} if community else {}
         return cls(
             date,
             degrees,
-            open=Named("setting", {name: city.is_open(name, date) for name in city.settings}),
-            transmission=Named("setting", dict.fromkeys([*city.settings, HOME], 1.0)),
+            city.usual_temperature.on(date - dt.timedelta(LAG)),
+            open=Named("setting", is_open),
+            transmission=Named("setting", dict.fromkeys([*is_open, HOME], 1.0)),
             importation=1.0,
             arrivals=Named("virus", dict.fromkeys(viruses, 0.0)),
         )
@@ -94,18 +100,32 @@ class Conditions:
         with blaming("today"):
             scaled = city.scaled_temperature(checked(self.degrees, low=-273, high=1000))
             outside = checked(self.importation)
-        weather = []
+            earlier = city.scaled_temperature(checked(self.earlier_degrees, low=-273, high=1000))
+        mean = city.scaled_temperature(sum(city.usual_temperature.monthly) / 12)
+        season, day_of_season = city.importation_factor(self.date), city.day_of_season(self.date)
+        weather, shares = [], []
         for virus in viruses:
             with blaming(virus.name, "weather_factor()"):
-                weather.append(checked(virus.weather_factor(scaled)) * virus.transmissibility)
-        season = city.importation_factor(self.date)
-        shares = [[virus.importation_factor() * season] for virus in viruses]
+                factor = checked(virus.weather_factor(scaled))
+            with blaming(virus.name, "season_factor() or arrival_factor()"):
+                factor *= checked(virus.season_factor(scaled - mean, earlier - mean))
+                shares.append(
+                    [virus.importation_factor() * season * checked(virus.arrival_factor(day_of_season))]
+                )
+            weather.append(factor * virus.transmissibility * virus.infectivity)
+        weights = parameters.contact_weight
+        factors = [self.transmission[name] * weights.get(name, 1) for name in (*city.settings, HOME)]
+        is_mixing = parameters.has_community and self.open[COMMUNITY]
+        factors += [
+            0,
+            self.transmission[COMMUNITY] * weights[COMMUNITY] if is_mixing else 0,
+        ]  # see SettingCodes
         importation = np.array(shares) * list(parameters.importation.values())
         importation += np.array(list(self.arrivals.values()))[:, None] / city.people
         return Day(
             day,
-            np.array([*self.open.values(), False], bool),
-            np.array(weather, float)[:, None] * list(self.transmission.values()),
+            np.array([*map(self.open.__getitem__, city.settings), False], bool),
+            np.array(weather, float)[:, None] * factors,
             np.minimum(importation * outside, 1),
             parameters.duration,
             introduced,

@@ -15,14 +15,15 @@ INFECTION = np.dtype(
         ("illness", np.int16),
         ("virus", np.uint8),
         ("setting", np.uint8),  # see City.setting_codes
-        ("age", np.uint8),
+        ("age", np.uint8),  # whole years
+        ("age_class", np.uint8),
         ("symptomatic", np.uint8),
     ],
     align=True,
 )
 
 # The onset of symptoms, or a recovery.
-TRANSITION = np.dtype([("person", np.int32), ("virus", np.uint8), ("age", np.uint8)], align=True)
+TRANSITION = np.dtype([("person", np.int32), ("virus", np.uint8), ("age_class", np.uint8)], align=True)
 
 # Someone stays at home from tomorrow to `last_day`: as a case, or as a sick child's carer.
 ABSENCE = np.dtype(
@@ -33,6 +34,7 @@ ABSENCE = np.dtype(
         ("is_case", np.uint8),
         ("virus", np.uint8),
         ("age", np.uint8),
+        ("age_class", np.uint8),
         ("setting", np.uint8),
         ("teacher", np.uint8),
     ],

@@ -1,4 +1,8 @@
-"""How long each person's immunity lasts. Recomputing a length from a key is cheaper than storing it."""
+"""When each person's immunity ends.
+
+One date stands for it. An immunity that wanes has its first day, and its length is recomputed from a key,
+which is cheaper than storing it. A steady one, of one strength throughout, has the day on which it ends.
+"""
 
 from typing import Any
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from respvirus.compute.jit import helper, kernel
 from respvirus.compute.keys import Key, first_uniform, name_key, subkey
-from respvirus.state.people import NEVER
+from respvirus.state.people import LAST_DAY, NEVER
 from respvirus.viruses import Virus
 from respvirus.viruses.periods import Periods, PeriodTabulator, draw_days
 
@@ -15,39 +19,51 @@ def immunity_key(seed: int, virus: Virus) -> np.uint64:
     return name_key(seed, "immunity", virus.name)
 
 
+def is_steady(virus: Virus) -> bool:
+    return virus.waning == "sudden" and len({virus.immunity_factor(step / 100) for step in range(101)}) == 1
+
+
 @helper
-def immunity_quantile(key: Key, person: int, immune_from: int) -> float:
+def immunity_quantile(key: Key, person: int, first_day: int) -> float:
     """Where in its distribution the length of an immunity lies."""
-    return first_uniform(subkey(key, person + (np.int64(immune_from) << 32)))
+    return first_uniform(subkey(key, person + (np.int64(first_day) << 32)))
 
 
-class ImmunityLengths:
-    """The days that immunities to one virus last, under its present rules."""
+class ImmunityDates:
+    """Reads and makes the dates of immunities to one virus, under its present rules."""
 
     def __init__(self, virus: Virus, seed: int) -> None:
         tabulator = PeriodTabulator()
         tabulator.add(virus.immunity_period(), rounded=False)
-        self._key, self._periods = immunity_key(seed, virus), tabulator.finish()
-
-    def of(self, people: Any, immune_from: Any) -> np.ndarray:
-        """For these people, whose immunities began on these days."""
-        lengths = np.empty(len(people), np.int64)
-        _draw_lengths(
-            self._key, self._periods, np.array(people, np.int64), np.array(immune_from, np.int64), lengths
+        self._key, self._periods, self._steady = (
+            immunity_key(seed, virus),
+            tabulator.finish(),
+            is_steady(virus),
         )
-        return lengths
 
-    def covers(self, immune_from: np.ndarray, day: int) -> np.ndarray:
-        """Whether each of all people is within an immunity on that day."""
-        immune = (immune_from != NEVER) & (immune_from <= day)
-        began = immune_from[immune].astype(np.int64)
-        immune[immune] = day < began + self.of(np.flatnonzero(immune), began)
+    def beginning(self, people: Any, first_days: Any) -> np.ndarray:
+        """The dates that stand for these people's immunities, given their first days."""
+        return (
+            np.minimum(self._after(people, first_days), LAST_DAY) if self._steady else np.asarray(first_days)
+        )
+
+    def ends(self, people: Any, dates: Any) -> np.ndarray:
+        """The first day without immunity, for these people with these dates."""
+        return np.asarray(dates) if self._steady else self._after(people, dates)
+
+    def covers(self, dates: np.ndarray, day: int) -> np.ndarray:
+        """Whether each of all people has an immunity that has not ended on that day."""
+        immune = dates != NEVER
+        immune[immune] = day < self.ends(np.flatnonzero(immune), dates[immune])
         return immune
+
+    def _after(self, people: Any, first_days: Any) -> np.ndarray:
+        days = np.array(first_days, np.int64)
+        _add_lengths(self._key, self._periods, np.array(people, np.int64), days)
+        return days
 
 
 @kernel
-def _draw_lengths(
-    key: Key, periods: Periods, people: np.ndarray, immune_from: np.ndarray, lengths: np.ndarray
-) -> None:
+def _add_lengths(key: Key, periods: Periods, people: np.ndarray, days: np.ndarray) -> None:
     for i in range(people.size):
-        lengths[i] = draw_days(periods, 0, immunity_quantile(key, people[i], immune_from[i]))
+        days[i] += draw_days(periods, 0, immunity_quantile(key, people[i], days[i]))

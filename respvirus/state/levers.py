@@ -9,6 +9,7 @@ import numpy as np
 
 from respvirus.config.definitions import blaming, checked, respelled
 from respvirus.io import InputError
+from respvirus.state.moves import Moves
 from respvirus.state.people import LAST_DAY, PeopleState
 
 type ByVirus = float | Mapping[str, float]
@@ -23,14 +24,15 @@ class Modifier:
     symptoms: ByVirus = 1.0
     severity: ByVirus = 1.0  # admission and death, given symptoms
     isolation: ByVirus = 1.0
-    attendance: float = 1.0
+    attendance: float = 1.0  # at the collective
+    mixing: float = 1.0  # contacts in the community, on either side
     # On the first day, the second, and so on; the last value holds. At strength s, a factor f acts
     # as 1 − s × (1 − f).
     strength: Sequence[float] | np.ndarray = field(default=(1.0,), repr=False)
 
 
 EFFECTS = tuple(effect.name for effect in fields(Modifier) if effect.name != "strength")
-SUSCEPTIBILITY, INFECTIOUSNESS, SYMPTOMS, SEVERITY, ISOLATION, ATTENDANCE = range(len(EFFECTS))
+SUSCEPTIBILITY, INFECTIOUSNESS, SYMPTOMS, SEVERITY, ISOLATION, ATTENDANCE, MIXING = range(len(EFFECTS))
 
 
 class Levers:
@@ -99,8 +101,10 @@ class Levers:
             self._plan_each(np.minimum(first_day + days, LAST_DAY).astype(np.int16), -handle, people)
         return handle
 
-    def lift(self, handle: int) -> None:
-        """End a modifier from the next day on."""
+    def lift(self, handle: int, people: Any = None) -> None:
+        """End a modifier from the next day on, for these people or for all who have it."""
+        if people is not None:
+            return self._move(-self._known(handle), numbers(people, self.profile.size, "people"))
         self._values[self._known(handle)] = 1
         self._settled_on = max(self._settled_on, self.day)
 
@@ -118,6 +122,13 @@ class Levers:
                 product *= each.take(handles, axis=0)
             self.factors = np.ones((len(self._rows), *self._values.shape[1:]))
             self.factors[:, viruses, effects] = product
+
+    def follow(self, moves: Moves) -> None:
+        """Modifiers, present and planned, go with their people."""
+        self.profile[:] = moves.carry(self.profile)
+        for planned in self._due.values():
+            for handle, parts in planned.items():
+                planned[handle] = [moves.follow(np.concatenate(parts))]
 
     @property
     def changes_isolation(self) -> bool:
@@ -159,7 +170,7 @@ class Levers:
         for column, effect in enumerate(EFFECTS):
             given = getattr(modifier, effect)
             with blaming("Modifier", effect):
-                if column == ATTENDANCE:
+                if column in (ATTENDANCE, MIXING):
                     checked(given, high=1)
                 named = given if isinstance(given, Mapping) else dict.fromkeys(self._viruses, given)
                 for virus, value in respelled(named, self._viruses, "virus").items():

@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from respvirus.compute.jit import Threads, kernel
+from respvirus.config.ages import FIRST_CLASS
+from respvirus.io import InputError
 from respvirus.population import Population
+from respvirus.population.birthdays import infants
 
 NEVER = -32_768
 LAST_DAY = 32_767  # days are stored in 16 bits
+ABSENT = LAST_DAY  # the `free_on` of the unborn and the dead
+MOST_COUNTED = 3  # past infections with one virus, which take two bits
 
 # The census's part is repeated here, so that judging a contact takes one read from memory.
 PERSON = np.dtype(
@@ -18,7 +23,7 @@ PERSON = np.dtype(
         ("home_until", np.int16),  # the last day of isolation or of carer's leave
         ("group", np.int32),
         ("profile", np.int32),  # see Levers
-        ("age", np.uint8),
+        ("age_class", np.uint8),
         ("ig", np.uint8),
         ("setting", np.uint8),
         ("teacher", np.uint8),
@@ -44,39 +49,62 @@ class PeopleState(NamedTuple):
     """Views of one buffer, in which all of a person's state lies together."""
 
     records: np.ndarray
-    immune_from: np.ndarray  # by person and virus; written at infection, so it may lie ahead
+    immunity: np.ndarray  # a date by person and virus, written at infection: see state/immunity.py
+    infections: np.ndarray  # the counts of four viruses in each byte; no bytes if no virus has a memory
 
     @classmethod
-    def of(cls, population: Population, viruses: int, threads: Threads) -> "PeopleState":
+    def of(cls, population: Population, viruses: int, threads: Threads, *, memory: bool) -> "PeopleState":
         """People who have never been infected."""
-        people, p = _allocate(len(population), viruses), population
-        threads.over(len(p), lambda *ends: _fill(*ends, p.age, p.ig, p.setting, p.teacher, p.group, people))
+        people, p = _allocate(len(population), viruses, -(-viruses // 4) if memory else 0), population
+        census = FIRST_CLASS, p.age, p.ig, p.setting, p.teacher, p.group
+        threads.over(len(p), lambda *ends: _fill(*ends, *census, people))
+        young, classes = infants(p)
+        people.records["age_class"][young], people.records["free_on"][p.unborn] = classes, ABSENT
         return people
 
     def export_state(self) -> dict[str, np.ndarray]:
-        dates = {name: self.records[name] for name in ("free_on", "home_until")}
-        return {**dates, "immune_from": self.immune_from}
+        own = {name: self.records[name] for name in ("free_on", "home_until", "age_class")}
+        return {**own, "immunity": self.immunity, "infections": self.infections}
 
     def restore_state(self, state: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.export_state().items():
-            array[:] = state[name]
+        views = self.export_state()
+        for name, array in state.items():
+            if views[name].shape != array.shape:
+                raise InputError("whether any virus has `lasting_protection` must stay as in the saved run.")
+            views[name][:] = array
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, tuple(self)  # copied one by one, the views would no longer share a buffer
 
 
-def _allocate(count: int, viruses: int) -> PeopleState:
-    width = -(-(PERSON.itemsize + 2 * viruses) // 32) * 32
+def pack_counts(counts: np.ndarray) -> np.ndarray:
+    """From past infections by person and virus, to the bytes of `PeopleState.infections`."""
+    padded = np.pad(counts.astype(np.uint8), ((0, 0), (0, -counts.shape[1] % 4)))
+    return np.bitwise_or.reduce([padded[:, first::4] << 2 * first for first in range(4)])
+
+
+def unpack_counts(packed: np.ndarray, viruses: int) -> np.ndarray:
+    """The reverse. Where no counts are kept, they are all 0."""
+    counts = np.zeros((len(packed), viruses), np.uint8)
+    for virus in range(viruses if packed.shape[1] else 0):
+        counts[:, virus] = packed[:, virus // 4] >> 2 * (virus % 4) & MOST_COUNTED
+    return counts
+
+
+def _allocate(count: int, viruses: int, count_bytes: int) -> PeopleState:
+    dated = PERSON.itemsize + 2 * viruses
+    width = -(-(dated + count_bytes) // 32) * 32
     buffer = np.empty(count * width + 64, np.uint8)
     start = -buffer.ctypes.data % 64  # so that no person lies across two cache lines
     return PeopleState(
         np.ndarray(count, PERSON, buffer, start, (width,)),
         np.ndarray((count, viruses), np.int16, buffer, start + PERSON.itemsize, (width, 2)),
+        np.ndarray((count, count_bytes), np.uint8, buffer, start + dated, (width, 1)),
     )
 
 
 def _rebuilt(*arrays: np.ndarray) -> PeopleState:
-    people = _allocate(*arrays[1].shape)
+    people = _allocate(len(arrays[0]), arrays[1].shape[1], arrays[2].shape[1])
     for view, array in zip(people, arrays, strict=True):
         view[:] = array
     return people
@@ -86,6 +114,7 @@ def _rebuilt(*arrays: np.ndarray) -> PeopleState:
 def _fill(
     first: int,
     last: int,
+    first_class: np.ndarray,
     age: np.ndarray,
     ig: np.ndarray,
     setting: np.ndarray,
@@ -96,7 +125,9 @@ def _fill(
     for person in range(np.uint64(first), np.uint64(last)):
         record = people.records[person]
         record.free_on, record.home_until, record.profile = NEVER, NEVER, 0
-        record.age, record.ig, record.teacher = age[person], ig[person], teacher[person]
+        record.age_class, record.ig, record.teacher = first_class[age[person]], ig[person], teacher[person]
         record.setting, record.group = setting[person], group[person]
-        for virus in range(np.uint64(people.immune_from.shape[1])):
-            people.immune_from[person, virus] = NEVER
+        for virus in range(np.uint64(people.immunity.shape[1])):
+            people.immunity[person, virus] = NEVER
+        for byte in range(np.uint64(people.infections.shape[1])):
+            people.infections[person, byte] = 0

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from respvirus.config.ages import YEARS_OF_CLASS
 from respvirus.config.definitions import blaming, spelled
-from respvirus.state.immunity import ImmunityLengths
-from respvirus.state.people import PeopleState
+from respvirus.io import InputError
+from respvirus.state.immunity import ImmunityDates
+from respvirus.state.people import ABSENT, PeopleState, unpack_counts
 from respvirus.viruses import Virus
 
 
@@ -17,6 +19,8 @@ class People:
         infected: Whether each has a virus, with or without symptoms.
         virus: Its position in `model.viruses`, or -1 for none.
         symptomatic: Whether each has symptoms on that day.
+        alive: Whether each is born and has not died.
+        age: In whole years.
         isolated: Whether each stays at home because of them.
     """
 
@@ -32,6 +36,8 @@ class People:
         past_incubation = courses["infected_on"] + courses["incubation"] < day
         self.symptomatic[person] = past_incubation & (courses["symptomatic"] > 0)
         self.infected: np.ndarray = self.virus >= 0
+        self.alive: np.ndarray = (state.records["free_on"] != ABSENT) | self.infected
+        self.age: np.ndarray = YEARS_OF_CLASS[state.records["age_class"]]
 
     def infected_with(self, virus: str) -> np.ndarray:
         """Whether each has the virus of this name."""
@@ -40,8 +46,14 @@ class People:
     def immune(self, virus: str) -> np.ndarray:
         """Whether each has some immunity left from an infection with this virus. Vaccines do not count."""
         position = self._position(virus)
-        lengths = ImmunityLengths(list(self._viruses.values())[position], self._seed)
-        return lengths.covers(self._state.immune_from[:, position], self._day)
+        dates = ImmunityDates(list(self._viruses.values())[position], self._seed)
+        return dates.covers(self._state.immunity[:, position], self._day) & (self.virus != position)
+
+    def past_infections(self, virus: str) -> np.ndarray:
+        """How many each has had with this virus, a present one included. Three stands for three or more."""
+        if not self._state.infections.size:
+            raise InputError("past infections are counted only where a virus has `lasting_protection`.")
+        return unpack_counts(self._state.infections, len(self._viruses))[:, self._position(virus)]
 
     def _position(self, virus: str) -> int:
         with blaming("people"):

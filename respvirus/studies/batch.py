@@ -136,7 +136,8 @@ class Batch:
         with open_executor(workers, self._scheduler) as executor:
             start, first = time.perf_counter(), scenarios[0]
             if workers and workers > 1 and first.sample_size >= CACHED_FROM and not self.saved:
-                populate(first.city, first.agents)  # with all cores, so that the workers only map it
+                # With all cores, so that the workers only map it.
+                populate(first.city, first.agents, births=first.parameters.value("ageing"))
             building = time.perf_counter() - start
             saved = (self.saved.path, self.saved.id) if self.saved else None
             simulate = partial(_simulate, saved, self._threads, each_day, len(tasks) == 1 == workers)

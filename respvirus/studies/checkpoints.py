@@ -1,17 +1,20 @@
 """Goes on from a saved run, as it was or as a branch."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from respvirus.city import City
 from respvirus.compute.keys import name_key
+from respvirus.config.bases import PAPER
 from respvirus.config.definitions import blaming
 from respvirus.config.plugins import load_class
 from respvirus.io import InputError
 from respvirus.io.archive import read_archive
 from respvirus.model import CityModel
+from respvirus.parameters import Parameters
 from respvirus.population import Population, population_key
 from respvirus.processes.outcomes import Outcomes
 from respvirus.scenario import Scenario
@@ -54,9 +57,14 @@ class SavedRun:
                 for reference in *classes, *(entry["type"] for entry in saved["interventions"]):
                     if ":" in reference:
                         load_class(reference, object, self._folder)
-            own = Scenario(**saved | {"city": self._city, "replicates": None}, file=self.path)
+            own = Scenario(
+                **saved | {"city": self._city, "parameters": self.parameters, "replicates": None},
+                file=self.path,
+            )
         except InputError as error:
             raise InputError(f"{error} If the file cannot describe it, give the scenario too.") from None
+        if isinstance(changes.get("parameters"), Mapping):  # some values, laid on the saved run's own base
+            changes["parameters"] = {"base": own.parameters.rules, **changes["parameters"]}
         return Scenario.of(own, **changes)
 
     def check(self, scenario: Scenario) -> None:
@@ -69,6 +77,10 @@ class SavedRun:
             "list of viruses": list(new["virus"]) == list(saved["virus"]),
             "outcomes": scenario.outcomes == (saved["outcomes"] and Outcomes.load(saved["outcomes"])),
             "engine": scenario.engine == "fast",
+            **{
+                f"parameters' {key}": own == _rules(self.parameters)[key]
+                for key, own in _rules(scenario.parameters).items()
+            },
             **{
                 f"city's {key}": getattr(scenario.city, key) == getattr(city, key)
                 for key in ("people", "start", "age_groups", "parameter_age_groups", "previous_season")
@@ -110,6 +122,11 @@ class SavedRun:
         return model
 
     @property
+    def parameters(self) -> Parameters:
+        """A file that names no base was saved by the paper's model."""
+        return Parameters.load({"base": PAPER, **self.about["scenario"]["parameters"]})
+
+    @property
     def _folder(self) -> Path:
         folder = Path(self.about["folder"])
         return folder if folder.is_dir() else self.path.parent
@@ -124,3 +141,11 @@ class SavedRun:
         with read_archive(self.path, KIND, VERSION) as (about, arrays):
             state = read_state(about, arrays)
             return state, Population.from_state(state.pop("population"))
+
+
+def _rules(parameters: Parameters) -> dict[str, Any]:
+    return {
+        "base": parameters.rules,
+        "ageing": parameters.value("ageing"),
+        "community": parameters.has_community,
+    }

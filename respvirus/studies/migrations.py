@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from respvirus.config.ages import FIRST_CLASS
 from respvirus.state.checkpoint import decoded
 from respvirus.state.events import TRANSITION
 
@@ -29,6 +30,13 @@ def _from_version_1(_: None, about: Mapping[str, Any], arrays: Mapping[str, np.n
     infections, absences = state["events"]["infections"], state["events"]["absences"]
     infections["setting"] = infections.pop("place")
     absences |= {key: state["population"][key][absences["person"]] for key in ("group", "setting", "teacher")}
+    for events in infections, absences:
+        events["age_class"] = FIRST_CLASS[events["age"]]
+    state["people"]["immunity"] = state["people"].pop("immune_from")
+    state["levers"]["mixing"] = np.ones_like(state["levers"]["attendance"])
+    state["history"]["by_place"] = np.pad(
+        state["history"]["by_place"], ((0, 0), (0, 0), (0, 1))
+    )  # no community
     none = {"person": np.zeros(0, TRANSITION["person"])}
     version, internal, gaussian = about["random"]
     return {

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from respvirus.config.ages import ByAge, at_age
 from respvirus.config.distributions import Gamma, Length, Normal
 
+SPREADING_LEVELS = 256  # of infectiousness, where a virus has a `dispersion`
+SUDDEN_SHAPE = 3  # of the gamma distribution of an immunity that ends suddenly
+
 
 class Period(NamedTuple):
     """A gamma-distributed number of days, given by its mean and variance."""
@@ -52,6 +55,27 @@ class Virus:
     importation_share: float | None = None  # of the `importation` parameter
     protects_against: Mapping[str, float] = Fixed()  # how much its immunity lowers another virus's risk
 
+    infectivity: float = 1.0  # like `transmissibility`, but a parameter: it is what calibration fits
+    dispersion: float | None = (
+        None  # the gamma shape of each infection's infectiousness; small for superspreading
+    )
+
+    waning: str = "gradual"  # or "sudden": full protection, for a time that varies widely
+    lasting_protection: float = 0.0  # for life, from each of the first three infections
+    maternal_protection: float = 0.0  # at birth
+    maternal_days: float = 90.0  # its mean length
+    drift: float = 0.0  # the chance that an immunity fails against each new season's strain
+
+    seasonality: str = (
+        "linear"  # in the temperature, as in the paper; or "exponential", which never reaches 0
+    )
+    seasonal_lag: float = 0.0  # like γ, for the usual temperature of 91 days before
+    arrival: float | None = None  # the day of the season on which importation peaks; None for all year
+    arrival_spread: float = 25.0  # its standard deviation in days
+
+    reporting_odds: float = 1.0  # multiplies the odds that an illness is reported
+    laboratory_weight: float = 1.0  # of its reported cases, among those that are tested
+
     revision = 0  # counts changes, so that a running model notices them
 
     def __init_subclass__(cls) -> None:
@@ -89,9 +113,11 @@ class Virus:
         return _gamma(self.resistance)
 
     def immunity_period(self) -> Length:
-        """Days over which immunity wanes. Draws are rounded down."""
+        """Days for which immunity lasts. Draws are rounded down."""
         if self.immunity_days in (0, math.inf):
             return self.immunity_days
+        if self.waning == "sudden":
+            return _from_moments(Period(self.immunity_days, self.immunity_days**2 / SUDDEN_SHAPE))
         return Normal(mean=self.immunity_days, sd=0.33 * self.immunity_days)
 
     def symptom_chance(self, age: int) -> float:
@@ -117,14 +143,40 @@ class Virus:
 
     def immunity_factor(self, elapsed: float) -> float:
         """The risk that immunity leaves. `elapsed` is 0 on its first day and 1 on its last."""
-        return elapsed
+        return 0.0 if self.waning == "sudden" else elapsed
+
+    def lasting_factor(self, infections: int) -> float:
+        """The risk that is left for life after this many infections, from 0 to 3. More count as 3."""
+        return (1 - self.lasting_protection) ** infections
+
+    def maternal_factor(self, months: int) -> float:
+        """The risk that a mother's antibodies leave, in this month of age from 0 to 23."""
+        return 1 - self.maternal_protection * math.exp(-(months + 0.5) * 365 / 12 / self.maternal_days)
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether the number of past infections matters."""
+        return any(self.lasting_factor(count) != 1 for count in range(4))
 
     def importation_factor(self) -> float:
-        """Multiplies the daily chance of exposure to an unknown source."""
+        """Multiplies the daily chance of importation."""
         return self.importation_share or 0.0
 
+    def arrival_factor(self, day_of_season: int) -> float:
+        """Multiplies it too. A season starts on 1 August, or in the south on 1 February."""
+        if self.arrival is None:
+            return 1.0
+        days = (day_of_season - self.arrival + 182) % 365 - 182
+        return math.exp(-((days / self.arrival_spread) ** 2) / 2)
+
     def weather_factor(self, scaled_temperature: float) -> float:
-        return max(0.0, 1 + self.temperature * scaled_temperature)
+        """Multiplies each contact's chance, by the day's T."""
+        return max(0.0, 1 + self.temperature * scaled_temperature) if self.seasonality == "linear" else 1.0
+
+    def season_factor(self, warmth: float, earlier_warmth: float) -> float:
+        """Multiplies it too, by how far T lies above the city's yearly mean: today, and 91 days before."""
+        own = self.temperature * warmth if self.seasonality == "exponential" else 0.0
+        return math.exp(own + self.seasonal_lag * earlier_warmth)
 
 
 def _gamma(period: Period | Length) -> Length:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from respvirus.city.immunoglobulin import LEVELS
-from respvirus.config.ages import AGES, index_by_age
+from respvirus.config.ages import AGE_CLASSES, MONTHLY, index_by_class
 from respvirus.config.definitions import NUMBER_TYPES, blaming, checked, spelled
 from respvirus.config.distributions import Length, quantile
 from respvirus.config.plugins import refuse_misnamed
@@ -49,7 +49,7 @@ def check_viruses(viruses: Sequence[Virus]) -> None:
 
 
 def _check_names(virus: Virus) -> None:
-    refuse_misnamed(virus, {*CONSTANTS, *RULES, "name", "revision"}, _SYMBOLS)
+    refuse_misnamed(virus, {*CONSTANTS, *RULES, "name", "revision", "has_memory"}, _SYMBOLS)
     for name in RULES:
         if not callable(getattr(virus, name)):
             raise ValueError(f"{name} is a rule. Override it with a method.")
@@ -57,7 +57,7 @@ def _check_names(virus: Virus) -> None:
         value = getattr(virus, name, None)
         with blaming(name):
             if isinstance(value, dict) and name != "protects_against":
-                index_by_age(value)
+                index_by_class(value)
             for entry in value.values() if isinstance(value, dict) else [value]:
                 if isinstance(entry, Period):
                     checked(entry.mean, low=1e-9), checked(entry.variance)
@@ -88,9 +88,19 @@ def _check_rules(virus: Virus) -> None:
         ("susceptibility", 0, 500),
         ("temperature", -10, 10),
         ("transmissibility", 0, 1e6),
+        ("infectivity", 0, 1e4),
+        ("seasonal_lag", -10, 10),
+        *((chance, 0, 1) for chance in ("lasting_protection", "maternal_protection", "drift")),
+        *((days, 1, 1e4) for days in ("maternal_days", "arrival_spread")),
+        *((factor, 1e-9, 1e4) for factor in ("reporting_odds", "laboratory_weight")),
+        *[("arrival", 0, 365)] * (virus.arrival is not None),
+        *[("dispersion", 0.01, 1e4)] * (virus.dispersion is not None),
     ]:
         with blaming(constant):
             checked(getattr(virus, constant), low=low, high=high)
+    for constant, choices in ("waning", ("gradual", "sudden")), ("seasonality", ("linear", "exponential")):
+        if (choice := getattr(virus, constant)) not in choices:
+            raise ValueError(f"{constant}: {choice!r} is not allowed. Choose {' or '.join(choices)}.")
     if virus.reproduction_number is not None:
         with blaming("reproduction_number"):
             checked(virus.reproduction_number, high=100)
@@ -99,13 +109,17 @@ def _check_rules(virus: Virus) -> None:
     if getattr(virus, "immunity_days", math.inf) != math.inf:
         with blaming("immunity_days"):
             checked(virus.immunity_days)
-    ages = [(age,) for age in range(AGES)]
+    ages = [(age,) for age in AGE_CLASSES]
     over("incubation_period", "incubation", ages, _check_length)
     over("illness_period", "illness", ages, _check_length)
     over("resistance_period", "resistance", [()], _check_length)
     over("immunity_period", "immunity_days", [()], _check_immunity)
     over("importation_factor", "importation_share", [()])
     over("weather_factor", "temperature", [(0.0,), (0.5,), (1.0,)])
+    over("season_factor", "seasonal_lag", [(-0.5, 0.5), (0.0, 0.0), (0.5, -0.5)])
+    over("arrival_factor", "arrival", [(day,) for day in range(0, 366, 5)])
+    over("lasting_factor", "lasting_protection", [(n,) for n in range(4)], lambda x: checked(x, high=1))
+    over("maternal_factor", "maternal_days", [(n,) for n in range(MONTHLY)], lambda x: checked(x, high=1))
     over("viral_load", "load", ages)
     over("age_factor", "relative_susceptibility", ages)
     over("symptom_chance", "symptomatic", ages, lambda value: checked(value, high=1))

@@ -1,14 +1,14 @@
-"""The seven viruses of Vlad, Romanyukha and Sannikova (2023). Their β, γ and r are in defaults.toml."""
+"""The seven seasonal viruses. Their fitted constants are in parameters/default.toml.
 
-import tomllib
+Their periods and loads are those of Vlad, Romanyukha and Sannikova (2023).
+"""
+
 from functools import partial
-from importlib import resources
+from typing import Any
 
+from respvirus.config.bases import BASES, DEFAULT, OF_VIRUSES, OF_VIRUSES_IN_PAPER, PAPER
 from respvirus.config.distributions import Gamma, Length, Normal
 from respvirus.viruses.base import Virus
-
-DEFAULTS = tomllib.loads((resources.files("respvirus") / "defaults.toml").read_text("utf-8"))
-OF_VIRUSES = ("susceptibility", "temperature", "immunity_days")  # both parameters and constants
 
 
 def _erlang(mean: float, variance: float, *, low: int, high: int) -> Gamma:
@@ -22,17 +22,16 @@ _illness = partial(_erlang, low=2, high=28)
 class SeasonalVirus(Virus):
     """What belongs to these seven. A variant under a new name keeps only the constants that it inherits."""
 
-    def importation_factor(self) -> float:
-        if self.importation_share is None and self.name in BUILT_IN:
-            return 1 / 7
-        return super().importation_factor()
+    seasonality, waning = "exponential", "sudden"
+    maternal_protection = 0.7
+    relative_susceptibility = BASES[DEFAULT]["relative_susceptibility"]
 
     def immunity_period(self) -> Length:
-        if self.name not in BUILT_IN:
+        if self.waning == "sudden" or self.name not in BUILT_IN:
             return super().immunity_period()
         if not 30 <= self.immunity_days <= 365:
             raise ValueError(
-                f"{self.immunity_days:g} days is outside 30 to 365, the range of the built-in viruses. "
+                f"{self.immunity_days:g} days is outside 30 to 365, its range in the paper's model. "
                 "Choose a value within it, or make a variant under a new name."
             )
         return Normal(mean=self.immunity_days, sd=0.33 * self.immunity_days, low=30, high=365)
@@ -44,7 +43,7 @@ class FluA(SeasonalVirus):
     incubation = _incubation(1.4, 0.67)
     illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(4.8, 2.04)}
     load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
-    symptomatic = {"0-9": 0.38, "10-17": 0.47, "18+": 0.57}
+    symptomatic = {"0-14": 0.65, "15+": 0.5}
 
 
 class FluB(SeasonalVirus):
@@ -53,7 +52,7 @@ class FluB(SeasonalVirus):
     incubation = _incubation(0.6, 0.19)
     illness = {"0-15": _illness(6.1, 4.8), "16+": _illness(3.7, 3.0)}
     load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
-    symptomatic = {"0-9": 0.38, "10-17": 0.47, "18+": 0.57}
+    symptomatic = {"0-14": 0.65, "15+": 0.5}
 
 
 class RV(SeasonalVirus):
@@ -62,7 +61,7 @@ class RV(SeasonalVirus):
     incubation = _incubation(1.9, 1.11)
     illness = {"0-15": _illness(11.4, 7.7), "16+": _illness(10.1, 7.0)}
     load = {"0-2": 3.5, "3-15": 2.6, "16+": 1.8}
-    symptomatic = {"0-9": 0.19, "10-17": 0.24, "18+": 0.29}
+    symptomatic = {"0-14": 0.6, "15+": 0.45}
 
 
 class RSV(SeasonalVirus):
@@ -71,7 +70,7 @@ class RSV(SeasonalVirus):
     incubation = _incubation(4.4, 1.0)
     illness = {"0-15": _illness(6.7, 2.8), "16+": _illness(6.5, 2.7)}
     load = {"0-2": 6.0, "3-15": 4.5, "16+": 3.0}
-    symptomatic = {"0-9": 0.24, "10-17": 0.30, "18+": 0.36}
+    symptomatic = {"0-14": 0.75, "15+": 0.45}
 
 
 class AdV(SeasonalVirus):
@@ -80,7 +79,7 @@ class AdV(SeasonalVirus):
     incubation = _incubation(5.6, 1.3)
     illness = {"0-15": _illness(9.0, 6.3), "16+": _illness(8.0, 5.6)}
     load = {"0-2": 4.1, "3-15": 3.1, "16+": 2.1}
-    symptomatic = {"0-9": 0.15, "10-17": 0.19, "18+": 0.23}
+    symptomatic = {"0-14": 0.5, "15+": 0.35}
 
 
 class PIV(SeasonalVirus):
@@ -89,7 +88,7 @@ class PIV(SeasonalVirus):
     incubation = _incubation(2.6, 0.85)
     illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(7.0, 2.9)}
     load = {"0-2": 4.8, "3-15": 3.6, "16+": 2.4}
-    symptomatic = {"0-9": 0.16, "10-17": 0.20, "18+": 0.24}
+    symptomatic = {"0-14": 0.6, "15+": 0.4}
 
 
 class CoV(SeasonalVirus):
@@ -98,10 +97,34 @@ class CoV(SeasonalVirus):
     incubation = _incubation(3.2, 0.44)
     illness = {"0-15": _illness(7.5, 5.2), "16+": _illness(6.5, 4.5)}
     load = {"0-2": 4.9, "3-15": 3.7, "16+": 2.5}
-    symptomatic = {"0-9": 0.21, "10-17": 0.26, "18+": 0.32}
+    symptomatic = {"0-14": 0.55, "15+": 0.4}
 
 
 BUILT_IN: dict[str, type[Virus]] = {virus.name: virus for virus in (FluA, FluB, RV, RSV, AdV, PIV, CoV)}
 for _name, _virus in BUILT_IN.items():
     for _constant in OF_VIRUSES:
-        setattr(_virus, _constant, DEFAULTS[_constant][_name])
+        if _name in BASES[DEFAULT][_constant]:
+            setattr(_virus, _constant, BASES[DEFAULT][_constant][_name])
+
+_SYMPTOMATIC_IN_PAPER = {  # at ages 0-9, 10-17 and 18+
+    "FluA": (0.38, 0.47, 0.57),
+    "FluB": (0.38, 0.47, 0.57),
+    "RV": (0.19, 0.24, 0.29),
+    "RSV": (0.24, 0.30, 0.36),
+    "AdV": (0.15, 0.19, 0.23),
+    "PIV": (0.16, 0.20, 0.24),
+    "CoV": (0.21, 0.26, 0.32),
+}
+
+
+def constants_in_paper(virus: SeasonalVirus) -> dict[str, Any]:
+    """Those in which the paper's model differs from ours, for a built-in virus or a variant of one."""
+    name = next((name for name, kind in BUILT_IN.items() if isinstance(virus, kind)), None)
+    ours = {*OF_VIRUSES, "seasonality", "waning", "maternal_protection", "relative_susceptibility"}
+    constants = {constant: getattr(Virus, constant) for constant in ours - {*OF_VIRUSES_IN_PAPER}}
+    if name:
+        constants |= {constant: BASES[PAPER][constant][name] for constant in OF_VIRUSES_IN_PAPER}
+        constants["symptomatic"] = dict(
+            zip(("0-9", "10-17", "18+"), _SYMPTOMATIC_IN_PAPER[name], strict=True)
+        )
+    return constants | {"importation_share": 1 / 7}

@@ -5,14 +5,14 @@ import pytest
 import respvirus as rv
 from calibration.losses import nmae
 from calibration.observations import Observations
-from respvirus.viruses.seasonal import DEFAULTS
+from respvirus.config.bases import BASES
 
-ONES = dict.fromkeys(DEFAULTS["reporting"], 1)
+ONES = dict.fromkeys(BASES["abm-ari"]["reporting"], 1)
 
 
 def test_the_defaults_stand_in_one_file():
-    assert rv.Scenario().resolved_parameters().model_dump() == DEFAULTS
-    assert DEFAULTS["reporting"] != ONES
+    assert rv.Scenario().resolved_parameters().model_dump() == BASES["abm-ari"]
+    assert BASES["abm-ari"]["reporting"] != ONES
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_the_defaults_stand_in_one_file():
     ],
 )
 def test_moscow_keeps_its_reporting(changes):
-    assert rv.Scenario(**changes).reporting == DEFAULTS["reporting"]
+    assert rv.Scenario(**changes).reporting == BASES["abm-ari"]["reporting"]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_moscow_keeps_its_reporting(changes):
         {"city": {"name": "Tver", "size": 5000}},
         {"city": {"households": {"size": [3], "children": [1], "households": [900]}}},
         {"city": {"age_sex": {"age": ["0-79"], "male": [1], "female": [1]}}},
-        {"parameters": {name: values for name, values in DEFAULTS.items() if name != "reporting"}},
+        {"parameters": {name: values for name, values in BASES["abm-ari"].items() if name != "reporting"}},
     ],
 )
 def test_another_city_or_set_has_none(changes):
@@ -54,8 +54,8 @@ def test_a_viruss_own_constant_wins_over_the_default():
         susceptibility = 6.5
 
     parameters = rv.Scenario(viruses=[Milder, "RV"], virus={"RV": {"temperature": 0.5}}).resolved_parameters()
-    assert parameters.susceptibility == {"FluA": 6.5, "RV": DEFAULTS["susceptibility"]["RV"]}
-    assert parameters.temperature == {"FluA": DEFAULTS["temperature"]["FluA"], "RV": 0.5}
+    assert parameters.susceptibility == {"FluA": 6.5, "RV": BASES["abm-ari"]["susceptibility"]["RV"]}
+    assert parameters.temperature == {"FluA": BASES["abm-ari"]["temperature"]["FluA"], "RV": 0.5}
 
 
 @pytest.mark.slow

@@ -8,8 +8,8 @@ import pytest
 
 import respvirus as rv
 from respvirus.cli import main
-from respvirus.initial.warm_up import infection_chances
-from respvirus.viruses.seasonal import DEFAULTS
+from respvirus.config.bases import BASES
+from respvirus.initial.last_season import simulate_last_season
 
 SYDNEY = {"monthly": [23, 23, 21, 18, 15, 13, 12, 13, 16, 18, 20, 22]}
 YOUNG = {"age": ["0-17", "18-49", "50+"], "male": [45, 45, 10], "female": [45, 45, 10]}
@@ -31,7 +31,7 @@ def test_another_place_takes_neither_last_season_nor_reporting(keys):
 def test_moscow_stays_moscow(shared):
     for keys in {"size": 500}, {"households": shared / "moscow/district_households.csv"}:
         scenario = rv.Scenario(city=keys)
-        assert scenario.reporting == DEFAULTS["reporting"] and scenario.last_season.any()
+        assert scenario.reporting == BASES["abm-ari"]["reporting"] and scenario.last_season.any()
         assert not scenario.city.borrowed
     reference = rv.City.load(shared / "reference/city.toml")
     assert reference.is_moscow and reference.observed and reference.households == rv.City.load().households
@@ -119,18 +119,18 @@ def test_the_warm_up_follows_the_runs_own_parameters_and_nothing_else():
         return rv.CityModel(city=TOWN, viruses=["RV"], days=7, **{"parameters": {"duration": 0.5}} | changes)
 
     first = model()
-    chances = infection_chances(first, rv.CityModel)
+    chances = simulate_last_season(first, rv.CityModel)
     assert sum(first.carrying().values()) > 0
     same = model(threads=2, interventions=[rv.Warming(degrees=9)])
-    assert np.array_equal(same.engine.people.immune_from, first.engine.people.immune_from)
-    assert infection_chances(model(parameters={"duration": 0}), rv.CityModel).sum() < chances.sum() / 2
+    assert np.array_equal(same.engine.people.immunity, first.engine.people.immunity)
+    assert simulate_last_season(model(parameters={"duration": 0}), rv.CityModel).sum() < chances.sum() / 2
 
 
 def test_a_warm_up_has_the_rates_of_a_simulated_year():
     city = rv.City.load(TOWN | {"size": 20_000})
     year = rv.run(city=city.replace(previous_season="none"), viruses=["RV"], days=364)
     rates = year.totals("age_group")["infections"] / year.people()["people"]
-    chances = infection_chances(rv.CityModel(city=city, viruses=["RV"]), rv.CityModel)
+    chances = simulate_last_season(rv.CityModel(city=city, viruses=["RV"]), rv.CityModel)
     assert chances[0].sum(axis=1) == pytest.approx(rates.to_numpy(), rel=0.3)
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 import respvirus as rv
 from respvirus.engines.agents.engine import MesaEngine
-from respvirus.state.immunity import ImmunityLengths
+from respvirus.state.immunity import ImmunityDates
 
 WORK, SCHOOL, KINDERGARTEN, COLLEGE, HOME = range(5)
 DURATION, SCALED_TEMPERATURE = 0.2, 7.2 / 26.6
@@ -47,11 +47,11 @@ def expected_infections(model, open_settings, levers):
     falling = load / 6 * (incubation + illness - d) / (illness - 1) * np.where(ill, 1, 0.5)
     shedding = np.where(d <= incubation, rising, falling) * levers["infectiousness"][person]
 
-    k = day - model.state.immune_from.astype(float) + 1
+    k = day - model.state.immunity.astype(float) + 1
     length = np.transpose(  # each one's own; tests/model/test_courses.py checks their distribution
         [
-            ImmunityLengths(virus, model.seed).of(everyone, dates)
-            for virus, dates in zip(model.viruses.values(), model.state.immune_from.T, strict=True)
+            ImmunityDates(virus, model.seed).ends(everyone, dates) - dates
+            for virus, dates in zip(model.viruses.values(), model.state.immunity.T, strict=True)
         ]
     )
     immunity = np.where(k <= length, (k - 1) / (length - 1), 1)
@@ -146,12 +146,12 @@ def prevalent(quiet, days, transmissibility, use_levers):
 
 def repeat_fast(model, day):
     engine = model.engine
-    state = engine.people.records.copy(), engine.people.immune_from.copy(), engine.blocks[0].carriers.copy()
+    state = engine.people.records.copy(), engine.people.immunity.copy(), engine.blocks[0].carriers.copy()
     block = engine.blocks[0]
     for seed in itertools.count():
         engine.daily_seed = seed
         yield engine.step(day)
-        engine.people.records[:], engine.people.immune_from[:], block.room[: state[2].size] = state
+        engine.people.records[:], engine.people.immunity[:], block.room[: state[2].size] = state
         block.count = state[2].size
 
 

@@ -7,17 +7,20 @@ import networkx as nx
 import numpy as np
 
 from respvirus.city import HOME, IMPORTATION
-from respvirus.config.ages import index_by_age
+from respvirus.config.ages import AGE_CLASSES, index_by_class
 from respvirus.config.definitions import blaming
+from respvirus.config.distributions import gamma_levels
 from respvirus.engines.agents.classes import PERSON, choose_classes
 from respvirus.engines.agents.collectives import Collective, Household
+from respvirus.engines.agents.community import Community
 from respvirus.engines.agents.person import Course, Exposure, Immunity, Person
 from respvirus.state.conditions import Day
 from respvirus.state.events import RECORD_TYPES, Events
-from respvirus.state.immunity import ImmunityLengths
+from respvirus.state.immunity import ImmunityDates
 from respvirus.state.levers import SUSCEPTIBILITY
-from respvirus.state.people import COURSE, NEVER
+from respvirus.state.people import COURSE, NEVER, pack_counts, unpack_counts
 from respvirus.viruses import Virus
+from respvirus.viruses.base import SPREADING_LEVELS
 from respvirus.viruses.catalogue import protectors_of
 
 if TYPE_CHECKING:
@@ -33,11 +36,12 @@ class MesaEngine:
         self.viruses = list(model.viruses.values())
         self.settings = model.city.setting_codes.names
         self.tree = nx.DiGraph()
-        self._group_of_age = index_by_age(model.city.parameter_age_groups)
+        self._group_of_class = index_by_class(model.city.parameter_age_groups)
         self._events: dict[str, list[tuple[int, ...]]] = {kind: [] for kind in Events._fields}
         self._factors: np.ndarray | None = None
         with blaming(model.setup.file, "classes"):
             self._build()
+        self.community = model.mixing and Community(self, model.mixing)
         self.update_rules()
 
     def _build(self) -> None:
@@ -72,29 +76,46 @@ class MesaEngine:
 
     def start(self, prevalence: np.ndarray) -> list[Events]:
         self.read_people(np.zeros(0, COURSE), -1)
-        random, chances = self.model.random, prevalence.T[self._group_of_age].tolist()
+        random, chances = self.model.random, prevalence.T[self._group_of_class].tolist()
         for person in self.people:
-            own = zip(self.viruses, chances[person.age], strict=True)
-            if caught := [virus for virus, chance in own if chance and random.random() < chance]:
+            own = zip(self.viruses, chances[person.age.age_class], strict=True)
+            if person.is_free and (caught := [v for v, chance in own if chance and random.random() < chance]):
                 person.catch_earlier(self.from_outside(random.choice(caught)))
         self.tree.clear()
         return self._end_day()
+
+    def set_people(self, field: str, people: np.ndarray, values: Any) -> None:
+        self.model.state.records[field][people] = values
+        for index, value in zip(people.tolist(), np.broadcast_to(values, people.shape).tolist(), strict=True):
+            if field == "age_class":
+                self.people[index].age = AGE_CLASSES[value]
+            else:
+                setattr(self.people[index], field, value)
 
     def write_people(self) -> None:
         state = self.model.state
         state.records["free_on"] = [person.free_on for person in self.people]
         state.records["home_until"] = [person.home_until for person in self.people]
         for v, virus in enumerate(self.viruses):
-            state.immune_from[:, v] = [person.immune_from(virus) for person in self.people]
+            state.immunity[:, v] = [
+                p.immunities[virus].date if virus in p.immunities else NEVER for p in self.people
+            ]
+        if state.infections.size:
+            counts = [[person.past_infections[virus] for virus in self.viruses] for person in self.people]
+            state.infections[:] = pack_counts(np.array(counts))
 
     def read_people(self, courses: np.ndarray, day: int) -> None:
         self.day, state = day, self.model.state
-        for person, dates in zip(self.people, state.records[["free_on", "home_until"]].tolist(), strict=True):
-            person.free_on, person.home_until = dates
+        records = state.records[["free_on", "home_until", "age_class"]].tolist()
+        counts = unpack_counts(state.infections, len(self.viruses)).tolist()
+        for person, record, own in zip(self.people, records, counts, strict=True):
+            person.free_on, person.home_until, person.age = record[0], record[1], AGE_CLASSES[record[2]]
             person.course, person.immunities = None, {}
-        for virus, immune_from in zip(self.viruses, state.immune_from.T, strict=True):
-            recovered = np.flatnonzero((immune_from != NEVER) & (immune_from <= day))
-            self._give_immunity(virus, recovered.tolist(), immune_from[recovered].tolist())
+            person.past_infections = dict(zip(self.viruses, own, strict=True))
+        for virus, dates in zip(self.viruses, state.immunity.T, strict=True):
+            self._give_immunity(
+                virus, np.flatnonzero(dates != NEVER).tolist(), dates[dates != NEVER].tolist()
+            )
         for c in courses:
             person = self.people[c["person"]]
             person.course = Course(
@@ -103,6 +124,7 @@ class MesaEngine:
                 incubation=int(c["incubation"]),
                 illness=int(c["illness"]),
                 symptomatic=bool(c["symptomatic"]),
+                spreading=self.draw_spreading(self.viruses[c["virus"]]),
                 isolated=bool(c["isolated"]),
                 cared_for=person.needs_carer and not c["needs_carer"],
             )
@@ -112,17 +134,26 @@ class MesaEngine:
             virus: [(self.viruses[v], strength) for v, strength in protectors_of(virus, self.viruses)]
             for virus in self.viruses
         }
-        self._lengths = {virus: ImmunityLengths(virus, self.model.seed) for virus in self.viruses}
+        self._spreading = {v: gamma_levels(v.dispersion, SPREADING_LEVELS).tolist() for v in self.viruses}
+        self._dates = {virus: ImmunityDates(virus, self.model.seed) for virus in self.viruses}
         for virus in self.viruses:
             immune = [person for person in self.people if virus in person.immunities]
-            self._give_immunity(
-                virus, [p.index for p in immune], [p.immunities[virus].first_day for p in immune]
-            )
+            self._give_immunity(virus, [p.index for p in immune], [p.immunities[virus].date for p in immune])
 
-    def _give_immunity(self, virus: Virus, people: list[int], first_days: list[int]) -> None:
-        lengths = self._lengths[virus].of(people, first_days).tolist()
-        for index, first_day, length in zip(people, first_days, lengths, strict=True):
-            self.people[index].immunities[virus] = Immunity(first_day, length)
+    def _give_immunity(self, virus: Virus, people: list[int], dates: list[int]) -> None:
+        for index, date, end in zip(
+            people, dates, self._dates[virus].ends(people, dates).tolist(), strict=True
+        ):
+            self.people[index].immunities[virus] = Immunity(date, end)
+
+    def immunity_after(self, person: Person, course: Course) -> Immunity:
+        dates, people = self._dates[course.virus], [person.index]
+        date = dates.beginning(people, [course.last_day + 1])
+        return Immunity(date.item(), dates.ends(people, date).item())
+
+    def draw_spreading(self, virus: Virus) -> float:
+        """A factor on one infection's infectiousness."""
+        return self.model.random.choice(self._spreading[virus]) if virus.dispersion else 1.0
 
     def step(self, day: Day) -> list[Events]:
         self._begin(day)
@@ -142,26 +173,29 @@ class MesaEngine:
     def _begin(self, day: Day) -> None:
         self.day, self.open, self._duration = day.number, day.open.tolist(), day.duration
         self.force = {
-            virus: dict(zip(self.settings, row, strict=False))
+            virus: dict(zip(self.settings[: self.model.city.setting_codes.importation], row, strict=False))
             for virus, row in zip(self.viruses, day.force.tolist(), strict=True)
         }
+        self.community_force = dict(
+            zip(self.viruses, day.force[:, self.model.city.setting_codes.community].tolist(), strict=True)
+        )
         factors = self.model.levers.factors
         self._factors = factors if (factors != 1).any() else None
         # Exposures are drawn as if all were the most vulnerable, and each person then keeps their share.
-        self._importation = day.importation.T[self._group_of_age]
+        self._importation = day.importation.T[self._group_of_class]
         self._drawn = np.minimum(self._importation * factors[:, :, SUSCEPTIBILITY].max(axis=0), 1)
         self.any_importation = (1 - np.prod(1 - self._drawn, axis=1)).tolist()
 
-    def imported_viruses(self, age: int) -> list[tuple[Virus, float]]:
+    def imported_viruses(self, age_class: int) -> list[tuple[Virus, float]]:
         """Those that importation brings to a person today, given that it brings at least one.
 
         Each comes with its true chance, as a share of the chance with which it was drawn.
         """
-        chances, random = self._drawn[age], self.model.random
+        chances, random = self._drawn[age_class], self.model.random
         first_chances = chances * np.cumprod(np.append(1, 1 - chances[:-1]))
         (first,) = random.choices(range(chances.size), first_chances.tolist())
         later = [v for v in range(first + 1, chances.size) if chances[v] and random.random() < chances[v]]
-        return [(self.viruses[v], self._importation[age, v] / chances[v]) for v in (first, *later)]
+        return [(self.viruses[v], self._importation[age_class, v] / chances[v]) for v in (first, *later)]
 
     def from_outside(self, virus: Virus) -> Exposure:
         return Exposure(virus, None, self.day, IMPORTATION)
@@ -189,26 +223,38 @@ class MesaEngine:
                 self.viruses.index(virus),
                 self.settings.index(setting),
                 person.age,
+                person.age.age_class,
                 course.symptomatic,
             )
         )
-        self.tree.add_node((person.index, self.day + 1), virus=virus.name, age=person.age, setting=setting)
+        self.tree.add_node(
+            (person.index, self.day + 1), virus=virus.name, age=int(person.age), setting=setting
+        )
         if source:
             if (parent := (source.index, since + 1)) not in self.tree:  # a carrier from before the first day
-                self.tree.add_node(parent, virus=virus.name, age=source.age, setting=IMPORTATION)
+                self.tree.add_node(parent, virus=virus.name, age=int(source.age), setting=IMPORTATION)
             self.tree.add_edge(parent, (person.index, self.day + 1))
 
     def record_onset(self, person: Person, virus: Virus) -> None:
-        self._events["onsets"].append((person.index, self.viruses.index(virus), person.age))
+        self._events["onsets"].append((person.index, self.viruses.index(virus), person.age.age_class))
 
     def record_recovery(self, person: Person, virus: Virus) -> None:
-        self._events["recoveries"].append((person.index, self.viruses.index(virus), person.age))
-        self._give_immunity(virus, [person.index], [self.day + 1])
+        self._events["recoveries"].append((person.index, self.viruses.index(virus), person.age.age_class))
 
     def record_absence(self, person: Person, course: Course, *, is_case: bool) -> None:
         p, i, virus = self.model.population, person.index, self.viruses.index(course.virus)
         self._events["absences"].append(
-            (i, p.group[i], course.last_day, is_case, virus, person.age, p.setting[i], p.teacher[i])
+            (
+                i,
+                p.group[i],
+                course.last_day,
+                is_case,
+                virus,
+                person.age,
+                person.age.age_class,
+                p.setting[i],
+                p.teacher[i],
+            )
         )
 
     def courses(self) -> np.ndarray:

@@ -1,16 +1,18 @@
 """A person on the Mesa engine. Read it beside docs/model.md."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import mesa
 
+from respvirus.city import COMMUNITY
 from respvirus.city.immunoglobulin import LEVELS
-from respvirus.config.ages import at_age
+from respvirus.config.ages import AGE_CLASSES, MONTHLY, Age, at_age
 from respvirus.config.distributions import whole_days
 from respvirus.engines.agents.base import CityAgent
 from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY, SYMPTOMS
-from respvirus.state.people import NEVER
+from respvirus.state.people import ABSENT, MOST_COUNTED
 from respvirus.viruses import Virus
 from respvirus.viruses.periods import FOR_LIFE
 
@@ -25,6 +27,7 @@ class Course:
     incubation: int
     illness: int
     symptomatic: bool
+    spreading: float = 1.0  # multiplies its infectiousness
     isolated: bool = False
     cared_for: bool = False
 
@@ -34,14 +37,14 @@ class Course:
 
 
 class Immunity(NamedTuple):
-    first_day: int
-    length: int
+    date: int  # its first day if it wanes, and otherwise its end: see state/immunity.py
+    end: int  # the first day without it
 
     def factor(self, virus: Virus, day: int) -> float:
-        elapsed = day - self.first_day
-        if elapsed >= self.length:
+        if day >= self.end:
             return 1.0
-        return virus.immunity_factor(elapsed / max(self.length - 1, 1) if self.length < FOR_LIFE else 0.0)
+        length = self.end - self.date
+        return virus.immunity_factor((day - self.date) / max(length - 1, 1) if 0 < length < FOR_LIFE else 0.0)
 
 
 class Exposure(NamedTuple):
@@ -63,7 +66,7 @@ class Person(CityAgent):
         super().__init__(model)
         population = model.population
         self.index = index  # in `model.population`
-        self.age = int(population.age[index])
+        self.age: Age = AGE_CLASSES[model.state.records["age_class"][index]]  # whole years, with `.months`
         self.male = bool(population.male[index])
         self.ig = int(population.ig[index]) / (LEVELS - 1)
         self.is_teacher = bool(population.teacher[index])
@@ -71,6 +74,7 @@ class Person(CityAgent):
         self.collective: Collective | None = None
         self.course: Course | None = None
         self.immunities: dict[Virus, Immunity] = {}
+        self.past_infections = dict.fromkeys(self.engine.viruses, 0)  # up to three
         self.free_on = 0  # the first day as neither infected nor resistant
         self.home_until = -1  # the last day of isolation or of carer's leave
         self.exposures: list[Exposure] = []
@@ -91,7 +95,12 @@ class Person(CityAgent):
             return 0.0
         virus, day = course.virus, self.engine.day - course.infected_on
         shedding = virus.shedding(day, course.incubation, course.illness, course.symptomatic)
-        return virus.viral_load(self.age) * shedding * self.engine.modifier(self, virus, INFECTIOUSNESS)
+        return (
+            virus.viral_load(self.age)
+            * course.spreading
+            * shedding
+            * self.engine.modifier(self, virus, INFECTIOUSNESS)
+        )
 
     def susceptibility(self, virus: Virus) -> float:
         """To a contact, before immunity."""
@@ -106,16 +115,18 @@ class Person(CityAgent):
     def vulnerability(self, virus: Virus) -> float:
         """The factors that hold against any source: immunity, cross-protection and modifiers."""
         factor = self.engine.modifier(self, virus, SUSCEPTIBILITY)
+        factor *= virus.lasting_factor(self.past_infections[virus])
+        if self.age.months < MONTHLY:
+            factor *= virus.maternal_factor(self.age.months)
         for earlier, strength in self.engine.protectors[virus]:
             if immunity := self.immunities.get(earlier):
                 factor *= 1 - strength * (1 - immunity.factor(earlier, self.engine.day))
         return factor
 
-    def immune_from(self, virus: Virus) -> int:
-        """The first day of the latest immunity to this virus, even if it still lies ahead."""
-        if self.course and self.course.virus is virus:
-            return self.course.last_day + 1
-        return self.immunities[virus].first_day if virus in self.immunities else NEVER
+    @property
+    def is_alive(self) -> bool:
+        """Born, and not yet dead."""
+        return self.free_on != ABSENT or self.course is not None
 
     @property
     def is_free(self) -> bool:
@@ -145,27 +156,36 @@ class Person(CityAgent):
     def step(self) -> None:
         if self.course:
             self.spread(self.course)
-        elif self.free_on <= self.engine.day and self.random.random() < self.engine.any_importation[self.age]:
+        elif (
+            self.free_on <= self.engine.day
+            and self.random.random() < self.engine.any_importation[self.age.age_class]
+        ):
             self.meet_importations()
 
     def spread(self, course: Course) -> None:
-        """Meet the household, and the neighbours in the collective if both attend today."""
-        virus, shedding = course.virus, self.infectiousness()
+        """Meet the household, the neighbours in the collective if both attend, and the community."""
+        virus, shedding, engine = course.virus, self.infectiousness(), self.engine
         if not shedding:
             return
-        for collective in self.household, self.collective if self.attends_today else None:
-            if collective is not None:
-                force = shedding * self.engine.force[virus][collective.setting]
-                for other, hours in collective.meetings(self):
-                    duration = self.engine.duration_factor(hours)
-                    if (
-                        self.random.random()
-                        < force * other.susceptibility(virus) * other.vulnerability(virus) * duration
-                    ):
-                        other.exposures.append(Exposure(virus, self, course.infected_on, collective.setting))
+        for place in self.household, self.collective if self.attends_today else None:
+            if place is not None:
+                force = shedding * engine.force[virus][place.setting]
+                self._expose(
+                    place.meetings(self), force, Exposure(virus, self, course.infected_on, place.setting)
+                )
+        if engine.community and not course.isolated and (force := shedding * engine.community_force[virus]):
+            self._expose(
+                engine.community.meetings(self), force, Exposure(virus, self, course.infected_on, COMMUNITY)
+            )
+
+    def _expose(self, meetings: Iterable[tuple["Person", float]], force: float, exposure: Exposure) -> None:
+        for other, hours in meetings:
+            chance = force * other.susceptibility(exposure.virus) * other.vulnerability(exposure.virus)
+            if self.random.random() < chance * self.engine.duration_factor(hours):
+                other.exposures.append(exposure)
 
     def meet_importations(self) -> None:
-        for virus, share in self.engine.imported_viruses(self.age):
+        for virus, share in self.engine.imported_viruses(self.age.age_class):
             if self.random.random() < share * self.vulnerability(virus):
                 self.exposures.append(self.engine.from_outside(virus))
 
@@ -187,9 +207,12 @@ class Person(CityAgent):
             incubation=int(whole_days(virus.incubation_period(self.age), draw(), rounded=True)),
             illness=int(whole_days(virus.illness_period(self.age), draw(), rounded=True)),
             symptomatic=draw() < virus.symptom_chance(self.age) * self.engine.modifier(self, virus, SYMPTOMS),
+            spreading=self.engine.draw_spreading(virus),
         )
         resistance = int(whole_days(virus.resistance_period(), draw(), rounded=False))
         self.free_on = self.course.last_day + 1 + resistance
+        self.immunities[virus] = self.engine.immunity_after(self, self.course)
+        self.past_infections[virus] = min(self.past_infections[virus] + 1, MOST_COUNTED)
         self.engine.record_infection(self, self.course, exposure)
         return self.course
 
@@ -198,6 +221,7 @@ class Person(CityAgent):
         course = self.catch(exposure)
         days_ago = int(self.random.random() * (course.incubation + course.illness))
         course.infected_on, self.free_on = course.infected_on - days_ago, self.free_on - days_ago
+        self.immunities[course.virus] = self.engine.immunity_after(self, course)
         if course.last_day == self.engine.day:  # a course of no days at all
             self.recover(course)
         elif course.symptomatic:

@@ -7,11 +7,13 @@ import numpy as np
 
 from respvirus.compute.jit import helper, kernel, prefetch, zero
 from respvirus.compute.keys import first_uniform, second_uniform, subkey
+from respvirus.config.ages import YEARS_OF_CLASS
 from respvirus.engines.fast.tables import UNSEEN, WANTED, Rules
 from respvirus.engines.fast.transmission import Today
 from respvirus.state.events import Events
+from respvirus.state.immunity import immunity_quantile
 from respvirus.state.levers import ISOLATION, SYMPTOMS
-from respvirus.state.people import PeopleState
+from respvirus.state.people import LAST_DAY, MOST_COUNTED, PeopleState
 from respvirus.viruses.periods import draw_days
 
 AHEAD = 24  # items between a prefetch and its use
@@ -98,7 +100,7 @@ def advance(
 
 @helper
 def _note(c: np.record, transition: np.record) -> None:
-    transition.person, transition.virus, transition.age = c.person, c.virus, c.age
+    transition.person, transition.virus, transition.age_class = c.person, c.virus, c.age_class
 
 
 @helper
@@ -113,7 +115,7 @@ def _begin(
 ) -> bool:
     person, virus = np.uint32(exposure.person), exposure.virus
     record, own = people.records[person], links[person]
-    constants = rules.by_age[virus, record.age]
+    constants = rules.by_age[virus, record.age_class]
     key = subkey(rules.viruses[virus].course_key ^ today.course_key, person)
     second = subkey(key, 1)
     incubation = draw_days(rules.periods, np.uint32(constants.incubation), first_uniform(key))
@@ -126,11 +128,11 @@ def _begin(
     infected_on = today.day
     if today.day < 0:  # the first day finds last season's carrier on any day of the course
         infected_on -= int(first_uniform(subkey(key, 2)) * (incubation + illness))
-    people.immune_from[person, virus] = infected_on + incubation + illness + 1
+    _remember(people, person, virus, infected_on + incubation + illness + 1, rules)
     record.free_on = infected_on + incubation + illness + 1 + resistance
 
     course = rules.courses[virus, np.uint8(symptomatic), np.uint32(incubation), np.uint32(illness)]
-    c.person, c.virus, c.age, c.setting = person, virus, record.age, record.setting
+    c.person, c.virus, c.age_class, c.setting = person, virus, record.age_class, record.setting
     c.infected_on, c.incubation, c.illness, c.curve = (
         infected_on,
         incubation,
@@ -150,11 +152,26 @@ def _begin(
     infection.person, infection.source, infection.profile = person, exposure.source, record.profile
     infection.interval, infection.virus, infection.setting = exposure.interval, virus, exposure.setting
     infection.incubation, infection.illness = incubation, illness
-    infection.age, infection.symptomatic = record.age, symptomatic
+    infection.age, infection.age_class = YEARS_OF_CLASS[record.age_class], record.age_class
+    infection.symptomatic = symptomatic
     if course.status == UNSEEN:
         course.status = WANTED
         return True
     return False
+
+
+@helper
+def _remember(people: PeopleState, person: int, virus: int, recovery: int, rules: Rules) -> None:
+    own, date = rules.viruses[virus], recovery
+    if own.is_steady:
+        quantile = immunity_quantile(own.immunity_key, person, recovery)
+        date = min(recovery + draw_days(rules.periods, np.uint32(own.immunity), quantile), LAST_DAY)
+    people.immunity[person, virus] = date
+    if people.infections.shape[1]:
+        byte, shift = people.infections[person, virus >> 2], 2 * (virus & 3)
+        people.infections[person, virus >> 2] = byte + (
+            (byte >> shift & MOST_COUNTED < MOST_COUNTED) << shift
+        )
 
 
 @helper
@@ -170,7 +187,7 @@ def _stay_home(
     """On the eve of a day of illness: does the carrier go home, and the carer too?"""
     days_ill = c.next_event - c.infected_on - c.incubation
     if not c.isolated and days_ill < rules.isolation.shape[1]:
-        chance = rules.isolation[c.age, np.uint32(days_ill)]
+        chance = rules.isolation[c.age_class, np.uint32(days_ill)]
         if today.factors.shape[0] > 1:  # or else nobody has a modifier, which saves a read from memory
             profile = np.uint32(people.records[np.uint32(c.person)].profile)
             chance *= today.factors[profile, c.virus, ISOLATION]
@@ -200,5 +217,6 @@ def _keep_home(absences: np.ndarray, people: PeopleState) -> None:
         absence = absences[np.uint64(i)]
         record = people.records[np.uint32(absence.person)]
         record.home_until = max(record.home_until, absence.last_day)
-        absence.age, absence.group = record.age, record.group
+        absence.age, absence.age_class = YEARS_OF_CLASS[record.age_class], record.age_class
+        absence.group = record.group
         absence.setting, absence.teacher = record.setting, record.teacher

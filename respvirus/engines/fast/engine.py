@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from respvirus.compute.jit import Threads
 from respvirus.compute.keys import name_key
 from respvirus.compute.records import from_columns, to_columns
-from respvirus.config.ages import age_range
+from respvirus.config.ages import YEARS_OF_CLASS, index_by_class, years_touched
 from respvirus.engines.fast import transmission
+from respvirus.engines.fast.community import tabulate_community
 from respvirus.engines.fast.courses import advance
 from respvirus.engines.fast.records import CARRIER, EXPOSURE
 from respvirus.engines.fast.tables import WANTED, tabulate, tabulate_hours, tabulate_wanted_curves
@@ -68,7 +68,8 @@ class Block:
 class FastEngine:
     """An `Engine` that works on the model's arrays in place."""
 
-    def __init__(self, model: "CityModel", threads: Threads) -> None:
+    def __init__(self, model: "CityModel") -> None:
+        threads = model.threads
         self.city, self.population, self.threads = model.city, model.population, threads
         self.viruses, self.people, self.levers = list(model.viruses.values()), model.state, model.levers
         self.seed, self.daily_seed = model.seed, model.daily_seed
@@ -77,15 +78,25 @@ class FastEngine:
         self.blocks = [Block(*ends, len(self.viruses)) for ends in pairwise([*starts, size])]
         self._imported = Exposures()
         self._import_keys = np.array([name_key(self.daily_seed, "importation", v.name) for v in self.viruses])
-        ages = map(age_range, self.city.parameter_age_groups)
-        self._group_ages = self.population.age_starts[[[years.start, years.stop] for years in ages]]
+        self._group_of_class = index_by_class(self.city.parameter_age_groups)
+        # Where people age, an age group also draws on the cohort that grows into it.
+        cohorts, earlier = np.append(0, self.population.age_starts), bool(self.population.unborn.size)
+        ages = map(years_touched, self.city.parameter_age_groups)
+        self._group_ages = cohorts[[[years.start + 1 - earlier, years.stop + 1] for years in ages]]
+        self._community = tabulate_community(model.mixing, self.population)
         self._skipping = np.array([*(setting.skipping for setting in self.city.settings.values()), 0.0])
         self._duration: float | None = None
         self.update_rules()
 
     def start(self, prevalence: np.ndarray) -> list[Events]:
-        nothing = np.zeros((len(self.viruses), self._skipping.size))
-        return self.step(Day(-1, nothing[0] > 0, nothing, prevalence, 0.0, np.zeros((0, 2), np.int64)))
+        closed, nothing = (
+            np.zeros(self._skipping.size, bool),
+            np.zeros((len(self.viruses), len(self._codes.names))),
+        )
+        return self.step(Day(-1, closed, nothing, prevalence, 0.0, np.zeros((0, 2), np.int64)))
+
+    def set_people(self, field: str, people: np.ndarray, values: Any) -> None:
+        self.people.records[field][people] = values
 
     def write_people(self) -> None:
         pass
@@ -110,6 +121,17 @@ class FastEngine:
 
     def update_rules(self) -> None:
         self.rules = tabulate(self.viruses, self.city, self.seed, self.courses())
+        # Nobody at work is a baby, so a setting's candidates need allow only for the ages that it has.
+        factors = self.rules.by_age["age_factor"]
+        self._age_share = np.ones((len(self.viruses), len(self._codes.names)))
+        for code, setting in enumerate(self.city.settings.values()):
+            ages = setting.chances().any(axis=0)
+            if setting.teachers:
+                ages[setting.teachers.youngest :] = True
+            present = (ages | np.roll(ages, 1))[YEARS_OF_CLASS]  # before a birthday and after it
+            self._age_share[:, code] = factors.max(1, where=present, initial=0) / factors.max(
+                1, initial=1e-300
+            )
         for block in self.blocks:
             c = block.carriers
             course = c["virus"], c["symptomatic"], c["incubation"], c["illness"]
@@ -127,6 +149,7 @@ class FastEngine:
                     block.carriers,
                     people,
                     population.contacts,
+                    self._community,
                     rules,
                     self._hours,
                     today,
@@ -143,6 +166,7 @@ class FastEngine:
                     self._import_keys,
                     population.by_age,
                     self._group_ages,
+                    self._group_of_class,
                     people,
                     rules,
                     today,
@@ -166,9 +190,8 @@ class FastEngine:
         if day.duration != self._duration:
             self._duration, self._hours = day.duration, tabulate_hours(self.city, day.duration)
         home, mean, factors = self._codes.home, self._hours.mean, self.levers.factors
-        duration = np.append(
-            mean[home + 1 :].reshape(2, home).max(axis=0) * day.open[:-1], mean[: home + 1].max()
-        )
+        in_groups = mean[home + 1 : -1].reshape(2, home).max(axis=0) * day.open[:-1]
+        duration = np.append(in_groups, [mean[: home + 1].max(), 0, mean[-1]])  # by the settings' codes
         modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
         most, closed_until = np.outer(modifiers, duration), self.levers.closed_until
         keys = (name_key(self.daily_seed, use, day.number) for use in ("contact", "attendance", "course"))
@@ -176,11 +199,13 @@ class FastEngine:
             day.number,
             home,
             self._codes.importation,
+            self._codes.community,
+            bool(day.force[:, self._codes.community].any()),
             day.open,
             self._skipping,
             day.force,
             most,
-            (day.force * most)[:, :, None] * self.rules.ceiling[:, None],
+            (day.force * most * self._age_share)[:, :, None] * self.rules.ceiling[:, None],
             closed_until if closed_until.max() >= max(day.number, 0) else closed_until[:0],
             factors,
             *keys,

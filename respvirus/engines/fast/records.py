@@ -14,7 +14,7 @@ CARRIER = np.dtype(
         ("incubation", np.int16),
         ("illness", np.int16),
         ("virus", np.uint8),
-        ("age", np.uint8),
+        ("age_class", np.uint8),
         ("setting", np.uint8),
         ("position", np.uint8),
         ("housemates", np.uint8),

@@ -8,10 +8,13 @@ import numpy as np
 from respvirus.city import City
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.compute.keys import name_key
-from respvirus.config.ages import AGES, at_age
+from respvirus.config.ages import AGE_CLASSES, CLASSES, MONTHLY, at_age
 from respvirus.config.definitions import blaming, checked
-from respvirus.state.immunity import immunity_key
+from respvirus.config.distributions import gamma_levels
+from respvirus.state.immunity import immunity_key, is_steady
+from respvirus.state.people import MOST_COUNTED
 from respvirus.viruses import Virus
+from respvirus.viruses.base import SPREADING_LEVELS
 from respvirus.viruses.catalogue import protectors_of
 from respvirus.viruses.checks import TAIL
 from respvirus.viruses.periods import Periods, PeriodTabulator
@@ -28,12 +31,17 @@ OF_VIRUS = np.dtype(
         ("immunity", np.int32),
         ("longest_immunity", np.int32),
         ("protectors", np.int32),  # viruses that protect against this one, itself among them
+        ("is_steady", np.int32),  # its immunity: see state/immunity.py
+        ("has_memory", np.int32),
+        ("lasting", np.float64, MOST_COUNTED + 1),  # by past infections
     ]
 )
 AT_AGE = np.dtype(
     [
         ("load", np.float64),
+        ("highest_load", np.float64),  # of a superspreader
         ("age_factor", np.float64),
+        ("maternal", np.float64),
         ("symptomatic", np.float64),
         ("incubation", np.int32),
         ("illness", np.int32),
@@ -48,6 +56,7 @@ class Rules(NamedTuple):
     by_age: np.ndarray  # by virus and age
     susceptibility: np.ndarray  # by virus and level of ig
     ceiling: np.ndarray  # the highest susceptibility at that level or above, at any age
+    spreading: np.ndarray  # equally likely factors on an infection's load, by virus; none if unused
     waning: np.ndarray  # by virus and share of the immunity period
     protectors: np.ndarray
     courses: np.ndarray  # by virus, symptoms, incubation and illness
@@ -59,12 +68,13 @@ class Rules(NamedTuple):
 def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarray) -> Rules:
     """The tables also have room for the courses of `carriers`, whatever rules those were drawn under."""
     periods = PeriodTabulator()
-    of_virus, by_age = np.zeros(len(viruses), OF_VIRUS), np.zeros((len(viruses), AGES), AT_AGE)
+    of_virus, by_age = np.zeros(len(viruses), OF_VIRUS), np.zeros((len(viruses), CLASSES), AT_AGE)
     protectors = np.zeros((len(viruses), len(viruses)), PROTECTOR)
-    ages = range(AGES)
+    ages = AGE_CLASSES
     for v, virus in enumerate(viruses):
         by_age[v]["load"] = [virus.viral_load(age) for age in ages]
         by_age[v]["age_factor"] = [virus.age_factor(age) for age in ages]
+        by_age[v]["maternal"] = [virus.maternal_factor(c) if c < MONTHLY else 1 for c in range(CLASSES)]
         by_age[v]["symptomatic"] = [virus.symptom_chance(age) for age in ages]
         by_age[v]["incubation"] = [periods.add(virus.incubation_period(age), rounded=True) for age in ages]
         by_age[v]["illness"] = [periods.add(virus.illness_period(age), rounded=True) for age in ages]
@@ -78,8 +88,15 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
             immunity,
             periods.longest(np.array(immunity)),
             len(protecting),
+            is_steady(virus),
+            virus.has_memory,
+            list(map(virus.lasting_factor, range(MOST_COUNTED + 1))),
         )
 
+    spreading = np.array(
+        [np.resize(gamma_levels(v.dispersion, SPREADING_LEVELS), SPREADING_LEVELS) for v in viruses]
+    )
+    by_age["highest_load"] = by_age["load"] * spreading.max(axis=1, keepdims=True)
     levels, elapsed = (np.linspace(0, 1, points).tolist() for points in (LEVELS, WANING_STEPS + 1))
     susceptibility = np.array(
         [[virus.susceptibility_factor(ig) for ig in levels] for virus in viruses], float
@@ -99,6 +116,7 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         by_age,
         susceptibility,
         ceiling * by_age["age_factor"].max(axis=1, keepdims=True),
+        spreading if (spreading != 1).any() else np.zeros((0, SPREADING_LEVELS)),
         waning,
         protectors,
         courses,
@@ -131,7 +149,7 @@ def tabulate_wanted_curves(viruses: Sequence[Virus], rules: Rules) -> None:
 
 
 class Hours(NamedTuple):
-    """By kind of contact: at home (by where either goes, or nowhere), in a group, and in a lecture.
+    """By kind of contact: at home (by where either goes, or nowhere), group, lecture and community.
 
     With X = 1 − exp(−δ × hours) and A the other factors' product, a contact transmits with chance
     E[min(1, A X)] = A × E[min(1 / A, X)], so the hours need never be drawn.
@@ -150,6 +168,7 @@ def tabulate_hours(city: City, duration: float) -> Hours:
         (city.hours_at_home, 1.0),
         *((setting.hours, 1.0) for setting in settings),
         *((s.lectures.hours, s.lectures.chance) if s.lectures else (s.hours, 0.0) for s in settings),
+        (city.community.hours, 1.0),
     ]
     capped_mean, largest = np.zeros((len(kinds), HOURS_STEPS + 2)), np.zeros(len(kinds))
     for kind, (hours, _) in enumerate(kinds if duration else []):

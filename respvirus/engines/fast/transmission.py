@@ -12,16 +12,18 @@ import numpy as np
 
 from respvirus.compute.jit import helper, kernel, log, prefetch, zero
 from respvirus.compute.keys import Key, first_uniform, second_uniform, subkey
+from respvirus.config.ages import MONTHLY
+from respvirus.engines.fast.community import SLOTS, Community, draw_rank, sociability
 from respvirus.engines.fast.tables import HOURS_STEPS, WANING_STEPS, Hours, Rules
 from respvirus.state.immunity import immunity_quantile
-from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, SUSCEPTIBILITY
-from respvirus.state.people import NEVER, PeopleState
+from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, MIXING, SUSCEPTIBILITY
+from respvirus.state.people import MOST_COUNTED, NEVER, PeopleState
 from respvirus.viruses.periods import FOR_LIFE, draw_days
 
 BATCH = 256
-AT_HOME, IN_GROUP = 0, 1
+AT_HOME, IN_GROUP, IN_COMMUNITY = range(3)
 
-# One carrier's remaining contacts, at home or in the group, that may hold a candidate.
+# One carrier's remaining contacts, in one of those three, that may hold a candidate.
 TRIAL = np.dtype(
     [
         ("key", np.uint64),
@@ -29,6 +31,7 @@ TRIAL = np.dtype(
         ("carrier", np.uint32),
         ("next", np.int32),
         ("count", np.int32),
+        ("rarity", np.float32),  # 1 ÷ the chance that each is a meeting at all
     ],
     align=True,
 )
@@ -45,8 +48,10 @@ CANDIDATE = np.dtype(
 
 class Today(NamedTuple):
     day: int
-    home: int  # these two are codes of settings
+    home: int  # these three are codes of settings
     importation: int
+    community: int
+    is_mixing: bool  # whether anything transmits in the community
     open: np.ndarray
     skipping: np.ndarray  # by setting
     force: np.ndarray  # by virus and setting
@@ -76,9 +81,9 @@ def new_scratch() -> Scratch:
         np.empty(BATCH, np.uint64),
         np.empty((2, BATCH)),
         np.empty(size, np.uint32),
-        np.empty((2, size), TRIAL),
-        np.empty((2, size)),
-        np.empty((2, size)),
+        np.empty((3, size), TRIAL),
+        np.empty((3, size)),
+        np.empty((3, size)),
         np.empty(size),
         np.empty(size, CANDIDATE),
     )
@@ -89,6 +94,7 @@ def find_exposures(
     carriers: np.ndarray,
     people: PeopleState,
     contacts: np.ndarray,
+    community: Community,
     rules: Rules,
     hours: Hours,
     today: Today,
@@ -97,7 +103,7 @@ def find_exposures(
     exposures: np.ndarray,
 ) -> tuple[int, int]:
     """Returns how many exposures there are, even if `exposures` cannot hold them, and carriers are `due`."""
-    found = dues = at_home = in_group = zero()
+    found = dues = at_home = in_group = outside = zero()
     for start in range(0, carriers.size, BATCH):
         stop = min(start + BATCH, carriers.size)
         for i in range(np.uint64(start), np.uint64(stop)):
@@ -105,15 +111,20 @@ def find_exposures(
             due[np.uint64(dues)] = i
             dues += carriers[i].next_event == today.day
         at_home, in_group = _sweep(carriers[start:stop], start, rules, today, scratch, at_home, in_group)
+        if today.is_mixing:
+            outside = _sweep_community(carriers[start:stop], start, community, rules, today, scratch, outside)
         enough = 1 if stop == carriers.size else BATCH
-        while max(at_home, in_group) >= enough:
-            where = AT_HOME if at_home >= enough else IN_GROUP
-            left, count = _next_candidates(
-                where, in_group if where else at_home, carriers, people, contacts, scratch
-            )
-            at_home, in_group = (at_home, left) if where else (left, in_group)
+        while max(at_home, in_group, outside) >= enough:
+            where = AT_HOME if at_home >= enough else IN_GROUP if in_group >= enough else IN_COMMUNITY
+            waiting = at_home if where == AT_HOME else in_group if where == IN_GROUP else outside
+            left, count = _next_candidates(where, waiting, carriers, people, contacts, community, scratch)
+            at_home = left if where == AT_HOME else at_home
+            in_group = left if where == IN_GROUP else in_group
+            outside = left if where == IN_COMMUNITY else outside
             count = _screen(where, count, carriers, people, rules, today, scratch)
-            found = _decide(where, count, carriers, people, hours, today, scratch, exposures, found)
+            found = _decide(
+                where, count, carriers, people, community, hours, today, scratch, exposures, found
+            )
     return found, dues
 
 
@@ -128,7 +139,7 @@ def _sweep(
         draws[AT_HOME, i], draws[IN_GROUP, i] = first_uniform(keys[i]), second_uniform(keys[i])
     for i in range(np.uint64(batch.size)):
         c = batch[i]
-        shed, bounds = _shed(c, rules, today), today.bounds[c.virus]
+        shed, bounds = _most_shed(c, rules, today), today.bounds[c.virus]
         scratch.chosen[np.uint64(chosen)] = i
         chosen += (
             min(
@@ -143,19 +154,60 @@ def _sweep(
         force = shed * today.force[c.virus, home]
         bound = shed * today.bounds[c.virus, home, c.lowest_ig_at_home]
         at_home = _queue(
-            scratch, AT_HOME, at_home, carrier, key, force, bound, draws[AT_HOME, i], 0, c.housemates
+            scratch, AT_HOME, at_home, carrier, key, force, bound, draws[AT_HOME, i], 0, c.housemates, 1.0
         )
         force = shed * today.force[c.virus, c.setting]
         bound = shed * today.bounds[c.virus, c.setting, c.lowest_ig_in_group]
         in_group = _queue(
-            scratch, IN_GROUP, in_group, carrier, ~key, force, bound, draws[IN_GROUP, i], 0, c.degree
+            scratch, IN_GROUP, in_group, carrier, ~key, force, bound, draws[IN_GROUP, i], 0, c.degree, 1.0
         )
     return at_home, in_group
 
 
 @helper
+def _sweep_community(
+    batch: np.ndarray,
+    start: int,
+    community: Community,
+    rules: Rules,
+    today: Today,
+    scratch: Scratch,
+    length: int,
+) -> int:
+    """The same two passes, with the keys that `_sweep` left."""
+    keys, draws, chosen = scratch.keys, scratch.draws[0], zero()
+    for i in range(np.uint64(batch.size)):
+        keys[i] = subkey(keys[i], 0)
+        draws[i] = first_uniform(keys[i])
+    for i in range(np.uint64(batch.size)):
+        c = batch[i]
+        bound = _most_shed(c, rules, today) * today.bounds[c.virus, today.community, 0]
+        scratch.chosen[np.uint64(chosen)] = i
+        chosen += (draws[i] < bound * community.draws[c.age_class]) & (c.isolated == 0)
+    for i in scratch.chosen[:chosen]:
+        c = batch[i]
+        shed = _shed(c, rules, today)
+        rarity = np.float32(SLOTS / (community.draws[c.age_class] * sociability(community, c.person)))
+        force = shed * today.force[c.virus, today.community]
+        bound = min(shed * today.bounds[c.virus, today.community, 0], 1.0) / rarity
+        length = _queue(
+            scratch, IN_COMMUNITY, length, start + i, keys[i], force, bound, draws[i], 0, SLOTS, rarity
+        )
+    return length
+
+
+@helper
+def _most_shed(c: np.record, rules: Rules, today: Today) -> float:
+    return rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age_class].highest_load
+
+
+@helper
 def _shed(c: np.record, rules: Rules, today: Today) -> float:
-    return rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age].load
+    shed = rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age_class].load
+    if rules.spreading.size:
+        key = subkey(~rules.viruses[c.virus].course_key, c.person + (np.int64(c.infected_on) << 32))
+        shed *= rules.spreading[c.virus, np.uint32(first_uniform(key) * rules.spreading.shape[1])]
+    return shed
 
 
 @helper
@@ -170,18 +222,26 @@ def _queue(
     uniform: float,
     first: int,
     count: int,
+    rarity: float,
 ) -> int:
     """Keep a trial unless its number rules out a candidate. Writing first avoids a branch."""
     at = np.uint64(length)
     trial = scratch.trials[where, at]
     trial.key, trial.force, trial.carrier, trial.next, trial.count = key, force, carrier, first, count
+    trial.rarity = rarity
     scratch.bounds[where, at], scratch.uniforms[where, at] = bound, uniform
     return length + (uniform < (count - first) * bound)
 
 
 @helper
 def _next_candidates(
-    where: int, trials: int, carriers: np.ndarray, people: PeopleState, contacts: np.ndarray, scratch: Scratch
+    where: int,
+    trials: int,
+    carriers: np.ndarray,
+    people: PeopleState,
+    contacts: np.ndarray,
+    community: Community,
+    scratch: Scratch,
 ) -> tuple[int, int]:
     """Skip to each trial's next candidate. Returns the numbers of trials left and of candidates."""
     bounds, uniforms, skips = scratch.bounds[where], scratch.uniforms[where], scratch.skips
@@ -196,11 +256,18 @@ def _next_candidates(
         if where == AT_HOME:
             target = c.person - c.position + index + (index >= c.position)
             prefetch(people.records, target)
-        else:
+        elif where == IN_GROUP:
             target = c.first_contact + index
             prefetch(contacts, target)
+        else:
+            target = draw_rank(community, c.person, c.age_class, subkey(key, 2))
+            prefetch(community.by_age, target)
         candidate = scratch.candidates[np.uint64(count)]
-        candidate.key, candidate.force, candidate.draw = key, trial.force, first_uniform(key) * bound
+        candidate.key, candidate.force, candidate.draw = (
+            key,
+            trial.force,
+            first_uniform(key) * bound * trial.rarity,
+        )
         candidate.carrier, candidate.target = trial.carrier, target
         count += index < trial.count
         left = _queue(
@@ -214,10 +281,13 @@ def _next_candidates(
             second_uniform(key),
             index + 1,
             trial.count,
+            trial.rarity,
         )
-    for i in range(np.uint64(count if where == IN_GROUP else 0)):
+    for i in range(np.uint64(0 if where == AT_HOME else count)):
         candidate = scratch.candidates[i]
-        candidate.target = contacts[candidate.target]
+        candidate.target = (
+            contacts[candidate.target] if where == IN_GROUP else community.by_age[candidate.target]
+        )
         prefetch(people.records, candidate.target)
     return left, count
 
@@ -238,7 +308,7 @@ def _screen(
         candidate = scratch.candidates[i]
         c, target = carriers[candidate.carrier], people.records[candidate.target]
         candidate.force *= (
-            rules.susceptibility[c.virus, target.ig] * rules.by_age[c.virus, target.age].age_factor
+            rules.susceptibility[c.virus, target.ig] * rules.by_age[c.virus, target.age_class].age_factor
         )
         keep = (target.free_on <= today.day) & _is_possible(where, candidate, c, today)
         scratch.candidates[np.uint64(free)] = candidate
@@ -256,7 +326,9 @@ def _screen(
 
 @helper
 def _is_possible(where: int, candidate: np.record, c: np.record, today: Today) -> bool:
-    setting = np.uint64(c.setting if where == IN_GROUP else today.home)
+    setting = np.uint64(
+        c.setting if where == IN_GROUP else today.home if where == AT_HOME else today.community
+    )
     return candidate.draw < candidate.force * today.most[c.virus, setting]
 
 
@@ -266,6 +338,7 @@ def _decide(
     count: int,
     carriers: np.ndarray,
     people: PeopleState,
+    community: Community,
     hours: Hours,
     today: Today,
     scratch: Scratch,
@@ -277,24 +350,30 @@ def _decide(
         candidate = scratch.candidates[i]
         c, person = carriers[candidate.carrier], candidate.target
         source, target = people.records[np.uint32(c.person)], people.records[person]
-        source_goes, target_goes = _goes_to(source, c.person, today), _goes_to(target, person, today)
-        if where == AT_HOME:
-            setting, kind = home, min(source_goes, target_goes)
-        elif (
-            max(source_goes, target_goes) == home
-            or _skips(source, c.person, today)
-            or _skips(target, person, today)
-        ):
-            continue
+        meeting = 1.0
+        if where == IN_COMMUNITY:
+            setting, kind = today.community, hours.mean.size - 1
+            meeting = sociability(community, person) * today.factors[np.uint32(source.profile), 0, MIXING]
+            meeting *= today.factors[np.uint32(target.profile), 0, MIXING]
         else:
-            setting = c.setting
-            kind = home + 1 + setting + home * (source.group != target.group)
+            source_goes, target_goes = _goes_to(source, c.person, today), _goes_to(target, person, today)
+            if where == AT_HOME:
+                setting, kind = home, min(source_goes, target_goes)
+            elif (
+                max(source_goes, target_goes) == home
+                or _skips(source, c.person, today)
+                or _skips(target, person, today)
+            ):
+                continue
+            else:
+                setting = c.setting
+                kind = home + 1 + setting + home * (source.group != target.group)
         force = candidate.force * today.factors[np.uint32(source.profile), c.virus, INFECTIOUSNESS]
         at = np.uint64(min(found, exposures.size - 1))
         exposure = exposures[at]
         exposure.rank, exposure.person, exposure.source = subkey(candidate.key, 1), person, c.person
         exposure.interval, exposure.virus, exposure.setting = today.day - c.infected_on, c.virus, setting
-        found += candidate.draw < _chance(force, np.uint64(kind), hours)
+        found += candidate.draw < meeting * _chance(force, np.uint64(kind), hours)
     return found
 
 
@@ -333,15 +412,22 @@ def _interpolate(table: np.ndarray, index: float) -> float:
 @helper
 def vulnerability(people: PeopleState, person: int, virus: int, rules: Rules, today: Today) -> float:
     """The factors that hold against any source: immunity, cross-protection and modifiers."""
-    factor = today.factors[np.uint32(people.records[person].profile), virus, SUSCEPTIBILITY]
-    for p in range(np.uint32(rules.viruses[virus].protectors)):
+    record, own = people.records[person], rules.viruses[virus]
+    factor = today.factors[np.uint32(record.profile), virus, SUSCEPTIBILITY]
+    if record.age_class < MONTHLY:
+        factor *= rules.by_age[virus, record.age_class].maternal
+    if own.has_memory:
+        factor *= own.lasting[people.infections[person, virus >> 2] >> 2 * (virus & 3) & MOST_COUNTED]
+    for p in range(np.uint32(own.protectors)):
         protector = rules.protectors[virus, p]
         earlier = np.uint32(protector.virus)
-        immune_from = people.immune_from[person, earlier]
-        elapsed = today.day - immune_from
-        if immune_from != NEVER and elapsed < rules.viruses[earlier].longest_immunity:
-            quantile = immunity_quantile(rules.viruses[earlier].immunity_key, person, immune_from)
-            length = draw_days(rules.periods, np.uint32(rules.viruses[earlier].immunity), quantile)
+        date, theirs = people.immunity[person, earlier], rules.viruses[earlier]
+        elapsed = today.day - date
+        if theirs.is_steady:
+            factor *= 1 - protector.strength * (1 - rules.waning[earlier, 0]) * (elapsed < 0)
+        elif date != NEVER and elapsed < theirs.longest_immunity:
+            quantile = immunity_quantile(theirs.immunity_key, person, date)
+            length = draw_days(rules.periods, np.uint32(theirs.immunity), quantile)
             share = min(elapsed / max(length - 1, 1), 1.0) * (length < FOR_LIFE)
             waned = _interpolate(rules.waning[earlier], share * WANING_STEPS)
             factor *= 1 - protector.strength * (1 - waned) * (elapsed < length)
@@ -354,6 +440,7 @@ def find_imported(
     keys: np.ndarray,
     by_age: np.ndarray,
     group_ages: np.ndarray,
+    group_of_class: np.ndarray,
     people: PeopleState,
     rules: Rules,
     today: Today,
@@ -390,7 +477,8 @@ def find_imported(
                 prefetch(people.records, exposures[i].person)
             for i in range(first, last):
                 key, person = exposures[i].rank, exposures[i].person
-                if people.records[person].free_on <= today.day:
+                record = people.records[person]
+                if record.free_on <= today.day and group_of_class[record.age_class] == group:
                     factor = vulnerability(people, person, virus, rules, today) if today.day >= 0 else 1.0
                     exposure = exposures[found]
                     exposure.rank, exposure.person, exposure.source = subkey(key, 1), person, -1

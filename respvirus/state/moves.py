@@ -1,0 +1,45 @@
+"""Where people went at the turn of a census year."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from respvirus.population.arrays import ranges
+from respvirus.state.histories import NOBODY
+
+
+class Moves:
+    """People's numbers are their places in the population, so they change when everyone moves up a year.
+
+    Attributes:
+        donors: For each new number, the old one. It is -1 for the unborn, and a migrant shares a resident's.
+    """
+
+    def __init__(self, donors: np.ndarray) -> None:
+        self.donors = donors
+
+    def follow(self, people: Any) -> np.ndarray:
+        """The new numbers of these people, in order. Those who left have none, and migrants come along."""
+        places, starts = self._by_donor
+        people = np.asarray(people, np.int64)
+        return places[ranges(starts[people], starts[people + 1] - starts[people])]
+
+    def carry(self, values: np.ndarray, unborn: Any = 0) -> np.ndarray:
+        """An array by person, under the new numbers. The unborn get the value `unborn`."""
+        carried = values[self.donors]
+        carried[self.donors == NOBODY] = unborn
+        return carried
+
+    @property
+    def newcomers(self) -> np.ndarray:
+        """The new numbers of migrants and of the unborn."""
+        places, starts = self._by_donor
+        is_new = np.ones(self.donors.size, bool)
+        is_new[places[starts[:-1][np.diff(starts) > 0]]] = False
+        return np.flatnonzero(is_new)
+
+    @cached_property
+    def _by_donor(self) -> tuple[np.ndarray, np.ndarray]:
+        counts = np.bincount(self.donors - NOBODY, minlength=self.donors.size + 1)
+        return np.argsort(self.donors, kind="stable").astype(np.int32), np.cumsum(counts)
