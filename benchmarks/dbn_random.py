@@ -13,9 +13,9 @@ import pandas as pd
 from dbn_samples import show, transition_arcs
 
 from dbn_learning import DBNLearner, DynamicNetwork
-from dbn_learning.nodes import LogitNode, TableNode
-from dbn_learning.timeline import Step
-from dbn_learning.variables import Variable
+from dbn_learning.data.timeline import Step
+from dbn_learning.data.variables import Variable
+from dbn_learning.model.nodes import LogitNode, TableNode
 
 
 class Case(NamedTuple):

@@ -10,7 +10,7 @@ import pandas as pd
 from reference import SHARED
 
 from dbn_learning import DBNLearner
-from dbn_learning.equivalence import structural_distance
+from dbn_learning.graphs.equivalence import structural_distance
 
 type Arcs = set[tuple[str, int, str]]
 

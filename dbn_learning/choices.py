@@ -8,6 +8,8 @@ from respvirus.io import InputError, suggest
 METHODS = ("iterated", "paper", "hill-climbing", "fixed")
 SCORES = ("bic", "aic", "log-likelihood")
 NODES = ("auto", "table", "logit")
+TYPES = ("categorical", "continuous", "positive", "count")
+TRENDS = ("auto", "linear", "none")
 LINE_SEARCHES = ("weak", "strong")
 
 

@@ -4,15 +4,16 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dbn_learning.choices import LINE_SEARCHES, METHODS, NODES, SCORES
+from dbn_learning.choices import LINE_SEARCHES, METHODS, NODES, SCORES, TRENDS, TYPES
 from respvirus.io import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    summary = "Learn a network, and write arcs.csv, model.json and report.html."
+    summary = "Learn a network, and write arcs.csv, ranking.csv, model.json and report.html."
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     learn = actions.add_parser("learn", help=summary, description=summary)
     add = learn.add_argument
@@ -43,6 +44,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="N equally full bins for every numeric column; or, repeated, COLUMN=N or COLUMN=EDGE,EDGE,... "
         "(one edge is COLUMN=EDGE, with the comma)",
     )
+    add(
+        "--type",
+        metavar="COLUMN=TYPE",
+        action="append",
+        dest="types",
+        help=f"{', '.join(TYPES)}; may be repeated (default: the values decide)",
+    )
+    add(
+        "--offset",
+        metavar="COLUMN=COLUMN",
+        action="append",
+        dest="offsets",
+        help="a count, and what it is proportional to, as in flu=tests; may be repeated",
+    )
+    add("--season", metavar="SLICES", help="its length, or none (default: auto, for numeric data)")
+    add("--trend", metavar="|".join(TRENDS), help="default: auto, for numeric data")
     add("--step", type=float, help="the time between slices, in days for dates (default: the shortest found)")
 
     add = learn.add_argument_group("the graph").add_argument
@@ -57,7 +74,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = learn.add_argument_group("the method").add_argument
     add("--method", metavar="M", help=f"{', '.join(METHODS)} (default: iterated)")
     add("--score", metavar="S", dest="criterion", help=f"{', '.join(SCORES)} (default: bic)")
-    add("--nodes", metavar="|".join(NODES), help="default: auto for the iterated method, otherwise table")
+    add(
+        "--nodes",
+        metavar="|".join(NODES),
+        help="for categorical variables (default: auto if iterated, else table)",
+    )
+    add("--no-smooth", dest="smooth", action="store_false", help="keep every numeric parent's effect linear")
     add(
         "--optimizer",
         metavar="O",
@@ -76,6 +98,7 @@ def run(arguments: argparse.Namespace) -> None:
     folder = output.path
 
     from dbn_learning.learner import ConvergenceWarning, DBNLearner
+    from dbn_learning.learning.results import false_arcs_note
     from respvirus.io.provenance import write_run_json
     from respvirus.io.tables import write_table
 
@@ -85,12 +108,21 @@ def run(arguments: argparse.Namespace) -> None:
         given[name] = [(a, int(lag) if lag.isdecimal() else lag, b) for a, lag, b in given[name]]
     if "bins" in given:
         given["bins"] = _bins(given["bins"])
+    for name in given.keys() & {"types", "offsets"}:
+        given[name] = _by_column(name.removesuffix("s"), given[name])
+    with suppress(KeyError, ValueError):  # the learner checks a word
+        given["season"] = float(given["season"])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the notes repeat them
         learner.set_params(**given).fit(arguments.data)
 
     from dbn_learning.report import write_report
 
-    tables = {"arcs": learner.arcs_, "confidence": learner.confidence_, "blankets": learner.blankets_}
+    tables = {
+        "arcs": learner.arcs_,
+        "ranking": learner.ranking_,
+        "confidence": learner.confidence_,
+        "blankets": learner.blankets_,
+    }
     with output_folder(folder, overwrite=arguments.overwrite) as staging:
         for name, table in tables.items():
             if table is not None:
@@ -102,6 +134,7 @@ def run(arguments: argparse.Namespace) -> None:
             "seed": learner.seed,
             "options": learner.get_params() | vars(learner.settings_) | {"step": learner.model_.step},
             "networks": learner.networks_.to_dict("records"),
+            "false_arcs": learner.false_arcs_,
             "optimizer": learner.effort_,
             "notes": learner.notes_,
             "seconds": learner.seconds_,
@@ -109,10 +142,21 @@ def run(arguments: argparse.Namespace) -> None:
         write_run_json(staging, "dbn learn", details)
     for note in learner.notes_:
         print(note, file=sys.stderr)
+    print(false_arcs_note(learner.arcs_))
     *initial, transition = learner.networks_["arcs"]
     print(
         f"Learned {transition} transition arcs and {sum(initial)} initial arcs. See {folder / 'report.html'}"
     )
+
+
+def _by_column(option: str, texts: Sequence[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name or name in values:
+            raise InputError(f"--{option} {text}: give COLUMN={option.upper()}, once for each column.")
+        values[name] = value
+    return values
 
 
 def _bins(texts: Sequence[str]) -> int | dict[str, int | list[float]]:

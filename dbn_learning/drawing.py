@@ -122,11 +122,11 @@ def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str]) -> Figure:
     """Arcs of lag 0, with parents above their children."""
     pairs = list(zip(arcs["parent"], arcs["child"], strict=True))
     boxes, pitch = {name: _box_width(name) for pair in pairs for name in pair}, 0.7
-    places, routes = in_layers(pairs, WIDTH, boxes)
-    at = {place: (x, 0.6 + pitch * layer) for place, (x, layer) in places.items()}
+    vertices, routes = in_layers(pairs, WIDTH, boxes)
+    at = {vertex: (x, 0.6 + pitch * layer) for vertex, (x, layer) in vertices.items()}
     paths = []
     for pair, route in zip(pairs, routes, strict=True):
-        points = np.array([at[place] for place in route])
+        points = np.array([at[vertex] for vertex in route])
         for end, beside in ((0, 1), (-1, -2)):  # an arc meets a box on the side that it comes from
             points[end, 0] += 0.4 * boxes[pair[end]] * np.tanh((at[route[beside]][0] - points[end, 0]) / 1.5)
         pieces = []
@@ -137,5 +137,7 @@ def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str]) -> Figure:
     with style():
         canvas = _Canvas(max(y for _, y in at.values()) + 0.25)
         canvas.arcs(arcs, paths)
-        canvas.boxes({place: point for place, point in at.items() if isinstance(place, str)}, boxes, drivers)
+        canvas.boxes(
+            {vertex: point for vertex, point in at.items() if isinstance(vertex, str)}, boxes, drivers
+        )
     return canvas.figure

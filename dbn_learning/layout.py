@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 type Pair = tuple[str, str]
-type Place = str | tuple[str, int]
+type Vertex = str | tuple[str, int]
 """A variable, or the point where its long arcs pass a layer together."""
 
 _GAP = 0.16  # inches
@@ -28,28 +28,28 @@ def in_rows(names: Sequence[str], arcs: Sequence[Pair]) -> list[str]:
 
 def in_layers(
     arcs: Sequence[Pair], width: float, boxes: Mapping[str, float]
-) -> tuple[dict[Place, tuple[float, int]], list[list[Place]]]:
-    """Each place's x and layer, with parents above their children; and the places along each arc."""
+) -> tuple[dict[Vertex, tuple[float, int]], list[list[Vertex]]]:
+    """Each vertex's x and layer, with parents above their children; and the vertices along each arc."""
     depth = _layers(arcs, 0.75 * width, boxes)
-    routes: list[list[Place]] = [
+    routes: list[list[Vertex]] = [
         [a, *((a, layer) for layer in range(depth[a] + 1, depth[b])), b] for a, b in arcs
     ]
-    layers: list[list[Place]] = [[] for _ in range(max(depth.values()) + 1)]
-    neighbours: dict[Place, list[Place]] = defaultdict(list)
+    layers: list[list[Vertex]] = [[] for _ in range(max(depth.values()) + 1)]
+    neighbours: dict[Vertex, list[Vertex]] = defaultdict(list)
     for upper, lower in dict.fromkeys(link for route in routes for link in pairwise(route)):
         neighbours[upper].append(lower)
         neighbours[lower].append(upper)
-    for place in neighbours:
-        layers[depth[place] if isinstance(place, str) else place[1]].append(place)
+    for vertex in neighbours:
+        layers[depth[vertex] if isinstance(vertex, str) else vertex[1]].append(vertex)
     start = {name: width * (rank + 0.5) / len(depth) for rank, name in enumerate(in_rows((), arcs))}
-    x = {place: start[place if isinstance(place, str) else place[0]] for place in neighbours}
-    # Each place moves toward its neighbours, as far as the others in its layer leave room.
+    x = {vertex: start[vertex if isinstance(vertex, str) else vertex[0]] for vertex in neighbours}
+    # Each vertex moves toward its neighbours, as far as the others in its layer leave room.
     for layer in (layers + layers[::-1]) * 8:
         wanted = {p: sum(x[other] for other in neighbours[p]) / len(neighbours[p]) for p in layer}
         layer.sort(key=wanted.__getitem__)
-        sizes = np.array([_GAP + (boxes[place] if isinstance(place, str) else 0) for place in layer])
+        sizes = np.array([_GAP + (boxes[vertex] if isinstance(vertex, str) else 0) for vertex in layer])
         packed = np.cumsum(sizes) - sizes / 2
-        slack = np.array([wanted[place] for place in layer]) - packed
+        slack = np.array([wanted[vertex] for vertex in layer]) - packed
         slack = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
         spread = (packed + np.clip(slack, 0, max(0, width - sizes.sum()))) * min(1, width / sizes.sum())
         x.update(zip(layer, spread.tolist(), strict=True))

@@ -9,17 +9,30 @@ from typing import Any, Self
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from dbn_learning import results
-from dbn_learning.bootstrap import block_length, bootstrap
-from dbn_learning.choices import LINE_SEARCHES, METHODS, NODES, SCORES, choose, real_number, whole_number
-from dbn_learning.constraints import Arcs, make_rules
-from dbn_learning.fitting import Fitting
-from dbn_learning.model import DynamicNetwork
+from dbn_learning.choices import (
+    LINE_SEARCHES,
+    METHODS,
+    NODES,
+    SCORES,
+    TRENDS,
+    choose,
+    real_number,
+    whole_number,
+)
+from dbn_learning.data.columns import Bins
+from dbn_learning.data.sequences import MAX_CELLS, Data, Sequences, learnable
+from dbn_learning.data.variables import MAX_STATES
+from dbn_learning.graphs.constraints import Arcs, make_rules
+from dbn_learning.learning import results
+from dbn_learning.learning.bootstrap import block_length, bootstrap
+from dbn_learning.learning.fitting import Fitting
+from dbn_learning.learning.methods import Settings
+from dbn_learning.learning.ranking import rank
+from dbn_learning.learning.structural_em import learn_networks
+from dbn_learning.model.network import DynamicNetwork
 from dbn_learning.optimizers import OPTIMIZERS
-from dbn_learning.sequences import MAX_CELLS, Data, Sequences, learnable
-from dbn_learning.structural_em import learn_networks
-from dbn_learning.structure import Settings
-from dbn_learning.variables import MAX_STATES, Bins
+from dbn_learning.regression.design import Basis
+from dbn_learning.regression.seasons import find_calendar
 from respvirus.io import InputError, suggest
 from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
@@ -40,8 +53,10 @@ class ConvergenceWarning(UserWarning):
 class DBNLearner:
     """Learns a dynamic Bayesian network from a table with `sequence`, `time` and a column for each variable.
 
-    `fit` sets `model_`, `arcs_`, `networks_` (each one's size and score), `notes_`, `effort_`, `seconds_`
-    and `settings_`; also `confidence_` after a bootstrap, and `blankets_` after the paper's method.
+    `fit` sets `model_`, `arcs_`, `ranking_` (every candidate arc's score), `false_arcs_` (how many of the
+    transition arcs are likely to be false), `networks_` (each one's size and
+    score), `notes_`, `effort_`, `seconds_` and `settings_`; also `confidence_` after a bootstrap, and
+    `blankets_` after the paper's method.
     """
 
     method: str = "iterated"
@@ -49,7 +64,7 @@ class DBNLearner:
     criterion: str = "bic"
     """The score of a graph: bic, aic or log-likelihood."""
     nodes: str | None = None
-    """table, logit, or auto: whichever scores better. By default auto for `iterated`, and otherwise table."""
+    """For categorical nodes: table, logit, or auto, the better. Default: auto for `iterated`, else table."""
     optimizer: str | None = None
     """By default BFGS. Naming one, or a line search, with nodes="table" has the tables fitted by it."""
     line_search: str | None = None
@@ -67,6 +82,16 @@ class DBNLearner:
     ignore: Sequence[str] = ()
     bins: int | Mapping[str, Bins] | None = None
     """A number of equally full bins for all numeric columns; or, by column, such a number or the edges."""
+    types: Mapping[str, str] | None = None
+    """By column: categorical, continuous, positive or count. By default the values decide."""
+    offsets: Mapping[str, str] | None = None
+    """By column of counts, the column that they are proportional to, such as tests or population."""
+    smooth: bool = True
+    """Whether a numeric parent's effect may be a spline, where the score favours that."""
+    season: float | str = "auto"
+    """The length of a season in slices; none; or auto, which looks for one if any variable is numeric."""
+    trend: str = "auto"
+    """linear; none; or auto, which looks for a line or a slow curve if any variable is numeric."""
     step: float | None = None
     """The time between slices, in days for dates. By default the shortest in the data."""
     prior: float = 1.0
@@ -81,39 +106,52 @@ class DBNLearner:
     def fit(self, data: Data, y: None = None) -> Self:
         """Learn from a DataFrame or a file."""
         settings, stopwatch = self._settings(), Stopwatch()
+        season, trend = self._season(), choose("trend", self.trend, TRENDS)
         with stopwatch.phase("read"):
             sequences = learnable(
                 data,
                 ignore=_names(self.ignore),
                 drivers=_names(self.drivers),
                 bins=self._bins(),
+                types=_by_column("types", self.types),
+                offsets=_by_column("offsets", self.offsets),
                 step=self.step,
             )
         _check_size(sequences, self.lags)
         rules = make_rules(sequences.variables, self.lags, self.required, self.forbidden, self.max_parents)
-        fitting = Fitting(sequences, rules, settings, sequences.windows(self.lags), stopwatch=stopwatch)
-        if len(fitting.rows[-1]) < MIN_TRANSITIONS:
+        rows = sequences.windows(self.lags)
+        if len(rows[-1]) < MIN_TRANSITIONS:
             raise InputError(
                 f"Learning takes at least {MIN_TRANSITIONS} runs of {self.lags + 1} consecutive slices, "
-                f"and in steps of {sequences.step} the data have {len(fitting.rows[-1])}. "
+                f"and in steps of {sequences.step} the data have {len(rows[-1])}. "
                 "Check `time`, `step` and `lags`."
             )
-        fitting.check_required()
-        block, tally = block_length(fitting, self.block), None
+        self._check_used(sequences)
         # The matrices are small, and their sums must not depend on the number of threads.
         with _thread_pools().limit(limits=1, user_api="blas"), announce_compilation("the network learner"):
+            with stopwatch.phase("calendar"):
+                calendar = find_calendar(sequences, rows[-1], self.lags, season, trend)
+                basis = Basis.of(sequences, self.smooth) if sequences.numeric or calendar else None
+            fitting = Fitting(sequences, rules, settings, rows, calendar, basis, stopwatch=stopwatch)
+            fitting.check_required()
+            block, tally = block_length(fitting, self.block), None
             graphs, networks = learn_networks(fitting)
             if self.bootstrap:
                 with stopwatch.phase("bootstrap"):
                     tally = bootstrap(fitting, self.bootstrap, block)
+            with stopwatch.phase("ranking"):
+                ranking = rank(graphs[-1], rules[-1])
+                self.arcs_ = results.arcs_table(fitting, graphs, ranking, tally)
+                self.ranking_ = results.ranking_table(fitting, graphs[-1], ranking)
+                self.notes_ = results.data_notes(fitting)
+                self.false_arcs_ = sum(ranking.false_probabilities.values())
 
-        self.model_ = DynamicNetwork(sequences.variables, tuple(networks), sequences.step)
-        self.arcs_ = results.arcs_table(fitting, graphs, tally)
+        self.model_ = DynamicNetwork(sequences.variables, tuple(networks), sequences.step, calendar)
         self.networks_ = results.networks_table(fitting, graphs, networks)
         self.confidence_ = results.confidence_table(fitting, tally) if tally else None
         self.blankets_ = results.blankets_table(fitting, graphs) if settings.method == "paper" else None
         self.settings_, self.effort_, self.seconds_ = settings, fitting.effort, stopwatch.seconds
-        self.sequences_, self.notes_ = len(sequences.labels), results.data_notes(fitting)
+        self.sequences_ = len(sequences.labels)
         if tally:
             units = f"blocks of {block} transitions" if block else "whole sequences"
             self.notes_.append(f"Confidence comes from {self.bootstrap:,} replicates that resample {units}.")
@@ -152,6 +190,23 @@ class DBNLearner:
             return self.bins
         return whole_number("bins", self.bins, 2, MAX_STATES)
 
+    def _season(self) -> float | str:
+        if isinstance(self.season, str):
+            return choose("season", self.season, ("auto", "none"))
+        return real_number("season", self.season, 2, 1e9)
+
+    def _check_used(self, data: Sequences) -> None:
+        """Refuse options that these variables leave nothing to act on."""
+        if not isinstance(self.smooth, bool):
+            raise InputError(f"`smooth` must be True or False, not {self.smooth!r}.")
+        if not self.smooth and not data.numeric:
+            raise InputError("`smooth` applies to numeric variables, and all are categorical. Leave it out.")
+        if all(variable.numeric for variable in data.variables) and (self.nodes or self.prior != 1):
+            option = "nodes" if self.nodes else "prior"
+            raise InputError(
+                f"`{option}` applies to categorical variables, and all are numeric. Leave it out."
+            )
+
     def _settings(self) -> Settings:
         method, score = choose("method", self.method, METHODS), choose("score", self.criterion, SCORES)
         nodes = choose("kind of node", self.nodes or ("auto" if method == "iterated" else "table"), NODES)
@@ -185,11 +240,17 @@ def _names(names: Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
 
+def _by_column(option: str, values: Mapping[str, str] | None) -> Mapping[str, str] | None:
+    if values is not None and not isinstance(values, Mapping):
+        raise InputError(f"`{option}` must be a dict with columns as its keys, not {values!r}.")
+    return values
+
+
 def _check_size(data: Sequences, lags: int) -> None:
     for what, count, limit in (
         ("variables", len(data.variables), MAX_COLUMNS),
         ("states", sum(len(variable.states) for variable in data.variables), MAX_ALL_STATES),
-        ("values", data.codes.size, MAX_CELLS),
+        ("values", data.values.size, MAX_CELLS // data.values.itemsize),
     ):
         if count * (lags + 1) > limit:
             raise InputError(

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from dbn_learning.data.variables import Variable
 from dbn_learning.drawing import draw_one_slice, draw_slices
 from dbn_learning.learner import DBNLearner
-from dbn_learning.model import DynamicNetwork
-from dbn_learning.variables import Variable
+from dbn_learning.learning.results import false_arcs_note
+from dbn_learning.model.network import DynamicNetwork
+from dbn_learning.model.regressions import RegressionNode
 from respvirus.io.report import Report
 
 MAX_DRAWN, EXCERPT = 80, 30
@@ -43,10 +45,11 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
             "Sequences": learner.sequences_,
             "Transitions": summary["observations"],
             "Transition arcs": len(transition),
+            "Likely to be false": f"{learner.false_arcs_:.1f}",
             "Direction not settled": int((~transition["settled"]).sum()),
         }
     )
-    for note in learner.notes_:
+    for note in false_arcs_note(arcs), *learner.notes_:
         report.text(note)
 
     report.section("Transition network")
@@ -56,12 +59,14 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
         f"left out of the data drives both. Strength is the {score} score that its removal would lose."
     )
     _show_network(report, model.variables, transition, "a slice")
+    if len(others := learner.ranking_[~learner.ranking_["learned"]].drop(columns="learned")):
+        report.details("The strongest candidates that were left out; ranking.csv has all", others.head(TOP))
     report.section("Initial network")
     initial = arcs[arcs["network"] == "initial"]
     for index, into_slice in initial[initial["slice"] < MAX_SLICES].groupby("slice"):
         _show_network(report, model.variables, into_slice, f"slice {index}")
     if bare := [str(index) for index in sorted(set(range(model.lags)) - set(initial["slice"]))]:
-        report.text(f"There are no arcs into slice{'s' * (len(bare) > 1)} {', '.join(bare)}.")
+        report.text(f"There are no arcs into {'slices' if len(bare) > 1 else 'slice'} {', '.join(bare)}.")
     if len(later := initial[initial["slice"] >= MAX_SLICES]):
         report.details(f"The arcs into slice {MAX_SLICES} and later", _readable(later))
 
@@ -82,18 +87,36 @@ def _variables(model: DynamicNetwork) -> pd.DataFrame:
     """Those with the most children in the transition network come first."""
     names, nodes = [variable.name for variable in model.variables], model.networks[-1]
     parents = [[divmod(column, len(names)) for column in node.parents] for node in nodes]
+    smooth = [
+        [effect.knots is not None for effect in node.effects]
+        if isinstance(node, RegressionNode)
+        else [False] * len(node.parents)
+        for node in nodes
+    ]
     children = Counter(v for child, family in enumerate(parents) for v in {v for _, v in family} - {child})
     table = {
         "variable": names,
         "parents": [
-            ", ".join(names[v] + f" (t−{lag})" * bool(lag) for lag, v in family) for family in parents
+            ", ".join(_parent(names[v], lag, curved) for (lag, v), curved in zip(*family, strict=True))
+            for family in zip(parents, smooth, strict=True)
         ],
         "children": [children[v] for v in range(len(names))],
         "node": ["driver" if v.driver else node.kind for v, node in zip(model.variables, nodes, strict=True)],
         "parameters": [node.free_parameters for node in nodes],
-        "states": [", ".join(map(str, variable.states)) for variable in model.variables],
+        "values": [_values(variable, names) for variable in model.variables],
     }
     return pd.DataFrame(table).sort_values("children", ascending=False, kind="stable")
+
+
+def _parent(name: str, lag: int, smooth: bool) -> str:
+    label = f"{name} (t−{lag})" if lag else name
+    return f"{label} (smooth)" if smooth else label
+
+
+def _values(variable: Variable, names: Sequence[str]) -> str:
+    if variable.offset is not None:
+        return f"count, in proportion to {names[variable.offset]}"
+    return ", ".join(map(str, variable.states)) or variable.type
 
 
 def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFrame, name: str) -> None:
@@ -103,8 +126,9 @@ def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFr
     arcs = arcs.sort_values("strength", ascending=False, kind="stable").drop(columns="slice")
     names = [variable.name for variable in variables]
     drivers = [variable.name for variable in variables if variable.driver]
-    key = " Drivers are yellow." * bool(drivers)
-    key += " Thicker arcs have more confidence." * ("confidence" in arcs)
+    key = " Drivers are yellow." if drivers else ""
+    if "confidence" in arcs:
+        key += " Thicker arcs have more confidence."
     if len(names) > MAX_DRAWN:
         others_first = arcs.iloc[(arcs["parent"] == arcs["child"]).argsort(kind="stable")]
         names = sorted(pd.unique(others_first[["child", "parent"]].to_numpy().ravel())[:EXCERPT])
@@ -128,6 +152,8 @@ def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFr
 
 def _readable(arcs: pd.DataFrame) -> pd.DataFrame:
     table = arcs.drop(columns=["network", "settled"]).fillna({"settled_by": "not settled"})
+    if table["false_probability"].isna().all():
+        table = table.drop(columns="false_probability")
     return table.rename(columns=lambda name: name.replace("_", " ").replace("settled", "direction"))
 
 

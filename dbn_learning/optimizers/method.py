@@ -19,6 +19,20 @@ class Problem:
     jacobian: Callable[[np.ndarray], np.ndarray] | None = None
     """Needed by Gauss-Newton: that of the residuals r, where the function is ½ Σ r² plus a constant."""
 
+    def rescaled(self, origin: np.ndarray, axes: np.ndarray) -> "Problem":
+        """The problem in coordinates z, where x = origin + axes @ z."""
+        hessian, jacobian = self.hessian, self.jacobian
+
+        def evaluate(z: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self.evaluate(origin + axes @ z)
+            return value, gradient @ axes
+
+        return Problem(
+            evaluate,
+            None if hessian is None else lambda z: axes.T @ hessian(origin + axes @ z) @ axes,
+            None if jacobian is None else lambda z: jacobian(origin + axes @ z) @ axes,
+        )
+
 
 class Method:
     """A rule for the direction of the next step. One instance serves one minimisation."""

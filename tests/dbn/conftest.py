@@ -26,6 +26,25 @@ def _simulate(sequences, slices, seed=0):
     return pd.DataFrame({"sequence": owners, "time": times} | {k: v.T.ravel() for k, v in columns.items()})
 
 
+def _surveillance(weeks, seed=0):
+    """Cold raises flu's share of the tests, visits are least in mild weather, and cold brings warnings."""
+    rng = np.random.default_rng(seed)
+    cold, flu, tests = np.zeros(weeks), np.full(weeks, 20), 1 + rng.negative_binomial(5, 5 / 305, weeks)
+    for t in range(1, weeks):
+        cold[t] = 0.6 * cold[t - 1] + rng.normal()
+        rate = np.exp(-1.3 + 0.5 * np.log((flu[t - 1] + 1) / (tests[t - 1] + 12)) + 0.2 * cold[t - 1])
+        flu[t] = rng.poisson(tests[t] * rate * rng.gamma(10, 0.1))
+    warning = np.where(rng.logistic(size=weeks) < 1.5 * cold - 1, "on", "off")
+    visits = 50 + 4 * np.hypot(cold, 1) + 2 * (warning == "on") + rng.normal(size=weeks)
+    columns = {"cold": cold, "flu": flu, "tests": tests, "visits": visits, "warning": warning}
+    return pd.DataFrame({"time": pd.date_range("2001-01-01", periods=weeks, freq="7D")} | columns)
+
+
+@pytest.fixture(scope="session")
+def surveillance():
+    return _surveillance
+
+
 @pytest.fixture(scope="session")
 def simulate():
     return _simulate

@@ -51,11 +51,30 @@ def test_every_option_reaches_the_learner(learn, data, tmp_path):
         "nodes": "table", "fit_tables": True, "lags": 2, "max_parents": 3, "required": [["noise", 2, "rsv"]],
         "forbidden": [["*", 0, "rsv"]], "drivers": ["weather"], "ignore": ["id"],
         "bins": {"rate": 3, "visits": [0]}, "step": {"size": 1, "unit": "number"}, "prior": 2, "bootstrap": 2,
-        "block": 9, "seed": 4, "threads": 1,
+        "block": 9, "seed": 4, "threads": 1, "types": None, "offsets": None, "smooth": True, "season": "auto",
+        "trend": "auto",
     }  # fmt: skip
     arcs = pd.read_csv(out / "arcs.csv").query("parent == 'noise' and lag == 2 and child == 'rsv'")
     assert arcs["confidence"].tolist() == [1]
     assert len(pd.read_csv(out / "blankets.csv")) and len(pd.read_csv(out / "confidence.csv"))
+
+
+def test_numbers_need_no_option_and_every_candidate_is_ranked(learn, surveillance, tmp_path, capsys):
+    assert learn(surveillance(300)) == 0
+    ranking = pd.read_csv(tmp_path / "out" / "ranking.csv")
+    assert list(ranking)[:4] == ["parent", "lag", "child", "score"] and len(ranking) == 5 * 9
+    assert ranking["score"].is_monotonic_decreasing and ranking["learned"].head(3).all()
+    assert "are likely to be false" in capsys.readouterr().out
+    assert "are likely to be false" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_the_options_for_numbers_reach_the_model(learn, surveillance, tmp_path):
+    options = "--offset flu=tests --type Visits=positive --season 26 --trend linear --no-smooth"
+    assert learn(surveillance(200), *options.split()) == 0
+    model = DynamicNetwork.load(tmp_path / "out" / "model.json")
+    assert (model.variables[1].offset, model.variables[3].type) == (2, "positive")
+    assert str(model.calendar) == "a season of 26 slices and a linear trend"
+    assert all(effect.knots is None for effect in model.networks[-1][3].effects)
 
 
 def test_an_identifier_is_named_and_nothing_is_written(learn, data, tmp_path, capsys):

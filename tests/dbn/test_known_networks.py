@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from dbn_learning import DBNLearner
-from dbn_learning.equivalence import structural_distance
+from dbn_learning.graphs.equivalence import structural_distance
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dbn_learning import ConvergenceWarning, DBNLearner, likelihood, parallel
+from dbn_learning import ConvergenceWarning, DBNLearner
+from dbn_learning.categorical import likelihood
+from dbn_learning.learning import parallel
 from respvirus.io import InputError
 
 

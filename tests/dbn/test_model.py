@@ -1,5 +1,7 @@
 import json
+import re
 import warnings
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +9,8 @@ import pandas as pd
 import pytest
 
 from dbn_learning import DBNLearner, DynamicNetwork
-from dbn_learning.imputation import Completions
-from dbn_learning.sequences import conforming
+from dbn_learning.data.sequences import conforming
+from dbn_learning.learning.imputation import Completions
 from respvirus.io import InputError
 
 with warnings.catch_warnings(action="ignore"):  # pgmpy warns of its own deprecated modules
@@ -80,7 +82,7 @@ def test_saving_loses_nothing(model, learned, data, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "version 2.*Upgrade"),
+        ('"format_version": 1', '"format_version": 3', "version 3.*Upgrade"),
         ("{", "", "not JSON"),
         ("respvirus-dbn", "other", "not a saved network"),
         ("7.0", "Infinity", "step is not valid"),
@@ -178,6 +180,26 @@ def test_bif_reads_back(model, tmp_path):
     assert value == pytest.approx(1 / (1 + np.exp(2)))
 
 
+def test_bif_has_only_words_that_strict_readers_take(tmp_path):
+    states = {
+        "0-4 years": ["0-4", "5-14"],
+        "доза": [0.5, -1],
+        "é": ["table", "да"],
+        "n": [1, 2],
+        "t": [-3.0, 1],
+    }
+    data = pd.DataFrame({name: values * 10 for name, values in states.items()}).assign(
+        time=range(20), one="a"
+    )
+    DBNLearner(bins={"t": [-2.5]}, required=[("one", 0, "n")]).fit(data).model_.write_bif(
+        tmp_path / "model.bif", 2
+    )
+    found = BIFReader(str(tmp_path / "model.bif")).get_model().states
+    assert all(re.fullmatch(r"[A-Za-z][\w.]*|\d+", word, re.ASCII) for word in chain(found, *found.values()))
+    assert found["one_0"] == ["a", "not_a"]
+    assert found["x0_4_years_0"] == ["x0_4", "x5_14"] and found["t_1"][0] == "up_to_minus_2.5"
+
+
 def test_too_many_cells_in_all_are_refused_and_nothing_is_written(tmp_path):
     data = pd.DataFrame(np.indices((40, 3))[0] % 20, columns=list("abc")).assign(time=range(40))
     model = DBNLearner(method="fixed", required=[(name, 1, "a") for name in "abc"]).fit(data).model_
@@ -247,12 +269,11 @@ def test_bad_questions_are_named(model, call, message):
 def test_gibbs_sampling_agrees_with_elimination_given_the_future_too(model):
     copies = pd.concat([HISTORY.assign(sequence=n) for n in range(300)])
     uniform = [np.full(len(v.states), 1 / len(v.states)) for v in model.variables]
-    filled = Completions(
-        conforming(copies, model.variables, model.step), uniform, 2, np.random.default_rng(0)
-    )
+    data = conforming(copies, model.variables, model.step)
+    filled = Completions(data, uniform, np.empty((0, len(data.values))), 2, np.random.default_rng(0))
     for _ in range(40):
         filled.sweep(model.networks)
-    draws, elimination = filled.codes.reshape(-1, 5, 3), VariableElimination(model.unroll(5))
+    draws, elimination = filled.values.reshape(-1, 5, 3), VariableElimination(model.unroll(5))
     for t, v in np.ndindex(5, 3):
         if (node := f"{model.variables[v].name}_{t}") not in EVIDENCE:
             expected = elimination.query([node], EVIDENCE, show_progress=False).values

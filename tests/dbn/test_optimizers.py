@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize
 from scipy.special import log_softmax, xlogy
 
-from dbn_learning.counting import Counts
-from dbn_learning.likelihood import RIDGE, Fitter, Softmax
+from dbn_learning.categorical.counting import Counts
+from dbn_learning.categorical.likelihood import RIDGE, Fitter, Softmax
 from dbn_learning.optimizers import OPTIMIZERS, Problem, minimize
 from dbn_learning.optimizers.line_search import wolfe_step
 from respvirus.io import InputError

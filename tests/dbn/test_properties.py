@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dbn_learning import DynamicNetwork
-from dbn_learning.nodes import LogitNode, TableNode
-from dbn_learning.sequences import learnable
-from dbn_learning.timeline import Step
-from dbn_learning.variables import Variable
+from dbn_learning.data.sequences import learnable
+from dbn_learning.data.timeline import Step
+from dbn_learning.data.variables import Variable
+from dbn_learning.model.nodes import LogitNode, TableNode
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20)
 
@@ -62,5 +62,7 @@ def test_a_saved_model_forecasts_the_same_distributions(tmp_path_factory, model)
 def test_each_value_lands_at_its_own_time(cells):
     rows = [(sequence, 7 * time, value) for (sequence, time), value in cells.items()]
     data = learnable(pd.DataFrame(rows, columns=["sequence", "time", "a"]), step=7)
-    found = zip(data.labels[data.owners], data.times(data.owners, data.slices), data.codes[:, 0], strict=True)
+    found = zip(
+        data.labels[data.owners], data.times(data.owners, data.slices), data.values[:, 0], strict=True
+    )
     assert {(s, time, data.variables[0].states[code]) for s, time, code in found if code >= 0} == set(rows)

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
 
-from dbn_learning.counting import Counts
-from dbn_learning.equivalence import reversible, structural_distance
-from dbn_learning.independence import g_squared
-from dbn_learning.likelihood import Fitter
-from dbn_learning.scores import FittedScores, ScreenedScores, TableScores
-from dbn_learning.screening import logit_changes
-from dbn_learning.search import Rules, Search, toggled
+from dbn_learning.categorical.counting import Counts
+from dbn_learning.categorical.likelihood import Fitter
+from dbn_learning.categorical.scores import FittedScores, ScreenedScores, TableScores
+from dbn_learning.categorical.screening import logit_changes
+from dbn_learning.graphs.equivalence import reversible, structural_distance
+from dbn_learning.graphs.search import Rules, Search, toggled
+from dbn_learning.learning.independence import g_squared
 
 
 def plain_log_likelihood(columns, child, parents):
@@ -89,7 +89,7 @@ def test_screening_reaches_a_graph_that_no_fitted_move_improves(nodes):
     full.climb()
     assert full.moves == 0
     assert full.score == pytest.approx(screened.score)
-    assert "logit" in map(screened.scores.kind, range(4), screened.parents)
+    assert "logit" in [family.kind for family in map(screened.scores.family, range(4), screened.parents)]
 
 
 def test_reversible_arcs_are_those_that_turn_in_some_equivalent_graph():

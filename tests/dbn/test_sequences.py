@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dbn_learning.sequences import learnable
+from dbn_learning.data.sequences import learnable
 from respvirus.io import InputError
 
 CLEAN = """sequence,time,flu,rate
@@ -38,7 +38,7 @@ def read(tmp_path, text, **options):
 )
 def test_files_as_people_save_them(tmp_path, text):
     data = read(tmp_path, text, bins={"rate": [1, 7]})
-    assert data.codes.tolist() == [[1, 0], [0, 2], [-1, -1], [-1, 1], [1, -1]]
+    assert data.values.tolist() == [[1, 0], [0, 2], [-1, -1], [-1, 1], [1, -1]]
     assert data.slices.tolist() == [0, 1, 2, 3, 0]
     assert str(data.step) == "7 days"
     assert data.variables[1].states == ("up to 1", "1 to 7", "over 7")
@@ -60,7 +60,7 @@ def test_a_hundred_states_are_allowed_and_no_more():
 def test_a_file_and_its_dataframe_are_the_same(tmp_path, data):
     from_file, from_frame = read(tmp_path, data.to_csv()), learnable(data.set_index(["sequence", "time"]))
     assert from_file.variables == from_frame.variables
-    assert np.array_equal(from_file.codes, from_frame.codes)
+    assert np.array_equal(from_file.values, from_frame.values)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_file_and_its_dataframe_are_the_same(tmp_path, data):
 )
 def test_the_step_is_found(times, step, slices, next_time):
     data = learnable(pd.DataFrame({"time": times, "x": [0, 1, 0]}))
-    assert (str(data.step), len(data.codes)) == (step, slices)
+    assert (str(data.step), len(data.values)) == (step, slices)
     assert str(data.times(np.array([0]), np.array([slices]))[0]).startswith(next_time)
 
 
@@ -95,10 +95,49 @@ def test_states(values, states):
     assert learnable(pd.DataFrame({"time": range(5), "x": values})).variables[0].states == states
 
 
+@pytest.mark.parametrize("cell", ["#DIV/0!", "<5", "12 cases"])
+@pytest.mark.parametrize("options", [{}, {"bins": 2}, {"bins": {"flu": 2}}, {"types": {"flu": "count"}}])
+def test_a_bad_cell_is_named_with_its_file_and_row(tmp_path, cell, options):
+    rows = "".join(f"{t},{cell if t == 17 else 100 + t}\n" for t in range(40))
+    with pytest.raises(InputError, match=f"data.csv, row 19, column 'flu': '{cell}' is"):
+        read(tmp_path, f"time,flu\n{rows}", **options)
+
+
+def test_weeks_of_the_united_states(tmp_path):
+    data = read(tmp_path, "time,x\n2014-W52,a\n2014-W53,b\n2015-W01,a\n")
+    assert (len(data.values), str(data.first_times[0])[:10]) == (3, "2014-12-21")
+
+
+def test_the_values_decide_each_type():
+    rng = np.random.default_rng(0)
+    columns = {
+        "count": rng.poisson(300, 400),
+        "count, rare": rng.poisson(2, 400),
+        "continuous": rng.normal(size=400),
+        "continuous, rounded": rng.normal(120, 5, 400).round(),
+        "positive": rng.lognormal(size=400),
+        "categorical, months": np.arange(400) % 12,
+        "categorical, few": rng.integers(3, size=400),
+    }
+    frame = pd.DataFrame({"time": range(400)} | columns)
+    assert all(variable.name.startswith(variable.type) for variable in learnable(frame).variables)
+    assert not learnable(frame[["time", "count, rare"]]).numeric
+
+
+def test_numbers_as_people_save_them(tmp_path):
+    frame = pd.DataFrame(
+        {"time": range(30), "rate": np.linspace(-1, 2, 30).round(2), "n": np.arange(30) ** 2}
+    )
+    frame.loc[4, "rate"] = None
+    saved = read(tmp_path, frame.to_csv(sep=";", decimal=",", na_rep="NA", index=False))
+    assert saved.variables == learnable(frame).variables
+    np.testing.assert_equal(saved.values, frame[["n", "rate"]].to_numpy())
+
+
 def test_bins_are_as_even_as_ties_allow():
     frame = pd.DataFrame({"time": range(90), "even": np.arange(90), "zeros": np.arange(-69, 21).clip(0)})
     data = learnable(frame, bins=3)
-    assert [np.bincount(codes).tolist() for codes in data.codes.T] == [[30, 30, 30], [70, 10, 10]]
+    assert [np.bincount(codes).tolist() for codes in data.values.T] == [[30, 30, 30], [70, 10, 10]]
 
 
 @pytest.mark.parametrize(
@@ -109,11 +148,22 @@ def test_bins_are_as_even_as_ties_allow():
             {},
             "'id' has 40 different values in 40 rows, like an identifier",
         ),
-        ({"rate": np.linspace(0, 1, 40)}, {}, "'rate' has 40 .* set `bins`"),
-        ({"rate": ["<5", *range(5, 44)]}, {}, "could be binned, but '<5' is not a number"),
-        ({"rate": "high"}, {"bins": {"rate": 3}}, "'rate' cannot be binned"),
+        ({"rate": ["<5", *range(5, 44)]}, {}, "Row 0, column 'rate': '<5' is not a number"),
+        ({"rate": "high"}, {"bins": {"rate": 3}}, "Row 0, column 'rate': 'high' is not a number"),
         ({}, {"bins": {"x": [2, 1]}}, "rising list of edges"),
-        ({"x": np.inf}, {}, "'x' holds an infinite value"),
+        ({"x": np.inf}, {}, "Row 0, column 'x': 'inf' is an infinite value"),
+        ({"x": [0, 1] * 19 + ["#REF!", 1]}, {}, "Row 38, column 'x': '#REF!' is a spreadsheet's error"),
+        ({"x": np.arange(40) - 3}, {"types": {"x": "count"}}, "Row 0, column 'x': '-3' is negative"),
+        ({"x": np.arange(40) / 2}, {"types": {"x": "Count"}}, "Row 1, column 'x': '0.5' is no whole number"),
+        ({"x": np.arange(40) * 1e200}, {}, "Row 1, column 'x': .* is too large"),
+        ({}, {"types": {"x": "poisson"}}, "Unknown type 'poisson'"),
+        ({}, {"types": {"x": "count"}, "bins": {"x": 2}}, "'x' has `bins`"),
+        (
+            {"n": 0},
+            {"offsets": {"x": "n"}},
+            "Row 1, column 'x': the count is above 0, but its offset 'n' is 0",
+        ),
+        ({}, {"offsets": {"x": "x"}}, "cannot have one itself"),
         ({"x": None}, {}, "'x' has no values"),
         ({"x": ["AA", "Aa"] * 20}, {}, "differ only in letter case"),
         ({"time": [0, *range(39)]}, {}, "Rows 0 and 1 are both at time 0"),

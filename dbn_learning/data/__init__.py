@@ -1,0 +1,1 @@
+"""Tables of observations, read as sequences of variables on an even grid of time."""

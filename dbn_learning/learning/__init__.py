@@ -1,0 +1,1 @@
+"""The steps from sequences to a model, and to the tables that describe it."""

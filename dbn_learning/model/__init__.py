@@ -1,0 +1,1 @@
+"""A network with its parameters: its nodes, inference, sampling, saving and export."""

@@ -1,0 +1,1 @@
+"""Scores and fits of families with numeric members, or with a trend or a season."""
