@@ -8,7 +8,7 @@ from typing import Any
 from calibration import options
 from respvirus.commands.options import whole_number
 
-_OWN = "free start reporting posterior method loss dispersion budget target final_agents trial_seconds resume"
+_OWN = "free start reporting priors posterior method loss dispersion budget target final_agents trial_seconds"
 
 
 def _option(text: str) -> tuple[str, Any]:
@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     options.add_free(what := parser.add_argument_group("what to fit"))
     add = what.add_argument
+    add("--no-priors", dest="priors", action="store_false", help="do not hold the fit to published evidence")
     add("--posterior", action="store_true", help="also draw from the parameters' posterior")
     add("--start", type=Path, metavar="FILE", help="a parameter file to start from")
     add("--loss", metavar="L", help="nmae (the default), normal (that of metropolis) or negative-binomial")
@@ -46,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    given = options.keywords(arguments, _OWN)
+    given = options.keywords(arguments, f"{_OWN} resume")
     folder = options.trials_folder(arguments, "calibrate")
 
     from calibration.fit import calibrate
@@ -66,6 +67,11 @@ def run(arguments: Namespace) -> None:
         print(f"Held, not fitted: {', '.join(held)}.")
     if bounded := estimates["parameter"][estimates["at_bound"] != ""].tolist():
         print(f"At a bound: {', '.join(bounded)}.")
+    if len(evidence := result.evidence()):
+        outside = "; ".join(evidence["quantity"][~evidence["holds"]])
+        print(f"{evidence['holds'].sum()} of the {len(evidence)} priors from published evidence hold.")
+        if outside:
+            print(f"Outside their ranges: {outside}.")
     if result.posterior:
         from calibration.posterior.report import findings, verdict
 

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from calibration.free import FreeParameters, Name
+from calibration.free import OF_SURVEILLANCE, FreeParameters, Name
 from calibration.losses import Loss
 from calibration.observations import Observations
+from calibration.priors import Priors
 from calibration.search import Outcome, Problem, Run, Structure
+from calibration.validation.summaries import SIZE
 from respvirus.city.strata import strata
 from respvirus.compute.machine import require_memory
 from respvirus.config.definitions import blaming
@@ -47,6 +49,8 @@ class Epidemic:
     observations: Observations
     loss: Loss
     final_agents: int
+    priors: Priors | None = None
+    is_likelihood: bool = False  # whether `loss` is one, which decides the weight of the priors
 
     def __post_init__(self) -> None:
         refuse_reproduction_numbers(self.scenario)
@@ -79,35 +83,76 @@ class Epidemic:
             for virus in self.scenario.viruses
         ]
         least = min(sample_of(self.scenario, FEWEST_AGENTS) / self.agents, 1)
-        structure = Structure(blocks, self.losses)
+        # With a last season of reported cases, `reporting` also changes the starting state.
+        is_direct = self.scenario.settles and not self.scenario.last_season.any()
+        direct = [i for i, name in enumerate(free.names) if name.kind in OF_SURVEILLANCE and is_direct]
+        structure = Structure(blocks, self.losses, direct)
         return Problem(self, free.low, free.high, free.start, free.logarithmic, structure, least)
 
     def __call__(self, run: Run) -> Outcome:
-        """The outputs are each virus's cases, by week and stratum, before any reporting factor."""
-        parameters = self.free.at(run.point)
-        model = CityModel(self.scenario, parameters=parameters, agents=self.agents_in(run), seed=run.seed)
-        cases = self.observations.simulate(model).reshape(len(self.scenario.viruses), -1)
-        observed = self.observations.values
-        (simulated,) = self.simulated(np.array([self.free.rounded(run.point)]), cases[None])
-        return Outcome(
-            float(self.loss(observed, simulated)), cases, {"nmae": self.observations.nmae(simulated)}
+        """The outputs are each virus's counts by week and stratum, before `reporting`; then the priors'."""
+        scenario = self.priors.scenario if self.priors else self.scenario
+        model = CityModel(
+            scenario, parameters=self.free.at(run.point), agents=self.agents_in(run), seed=run.seed
         )
+        try:
+            model.run_for(self.observations.last_day + 1)
+            outputs = self.observations.cases_in(model).reshape(len(scenario.viruses), -1)
+            if self.priors:
+                outputs = np.hstack([outputs, self.priors.outputs(model)])
+        finally:
+            model.close()
+        point = np.array([self.free.rounded(run.point)])
+        nmae = self.observations.nmae(self.simulated(point, outputs[None])[0])
+        return Outcome(float(self.losses(point, outputs[None])[0]), outputs, {"nmae": nmae})
 
     def simulated(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The counterpart of each observation, for several points and their outputs."""
-        return self.observations.counterparts(self.reported(points, outputs))
+        return self.observations.counterparts(
+            self.reported(points, outputs), laboratory=self.laboratory(points)
+        )
 
     def reported(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        names, groups = self.free.names, self.scenario.city.parameter_age_groups
-        factors = np.tile([self.free.held.reporting[group] for group in groups], (len(points), 1))
-        for g, group in enumerate(groups):
-            if Name("reporting", group) in names:
-                factors[:, g] = points[:, names.index(Name("reporting", group))]
-        cases = outputs.reshape(*outputs.shape[:2], self.observations.weeks, -1)
-        return cases * factors[:, None, None, self._groups]
+        """By point, virus, week and stratum."""
+        by_age, odds = (
+            self._values("reporting", points)[:, self._groups],
+            self._values("reporting_odds", points),
+        )
+        chances = self.free.held.reporting_chance(by_age[:, None, None], odds[:, :, None, None])
+        counts = outputs[:, :, : self.observations.weeks * self._groups.size]
+        return counts.reshape(*outputs.shape[:2], self.observations.weeks, -1) * chances
+
+    def laboratory(self, points: np.ndarray) -> np.ndarray:
+        """Each virus's weight among those who are tested, by point."""
+        return self._values("laboratory_weight", points)
+
+    def prior_residuals(self, outputs: np.ndarray) -> np.ndarray:
+        """By run and quantity of the evidence; none without priors."""
+        return self.priors.residuals(outputs[:, :, -SIZE:]) if self.priors else np.zeros((len(outputs), 0))
 
     def losses(self, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        return self.loss(self.observations.values, self.simulated(points, outputs))
+        losses = self.loss(self.observations.values, self.simulated(points, outputs))
+        if self.priors:
+            return losses + self.priors.penalty(outputs[:, :, -SIZE:], on_nmae=not self.is_likelihood)
+        return losses
+
+    def _values(self, kind: str, points: np.ndarray) -> np.ndarray:
+        """Of one kind of parameter, by point and by age group or virus: the point's own where it is free."""
+        values = np.tile(list(self._held[kind].values()), (len(points), 1))
+        parents = {virus.name: virus.inherits(kind) for virus in self.scenario.viruses}
+        for column, of in enumerate(self._held[kind]):
+            for name in Name(kind, parents.get(of) or of), Name(kind, of):
+                if name in self.free.names:
+                    values[:, column] = points[:, self.free.names.index(name)]
+        return values
+
+    @cached_property
+    def _held(self) -> dict[str, dict[str, float]]:
+        viruses = self.scenario.replace(parameters=self.free.held).new_viruses()
+        of_viruses = {
+            kind: {v.name: float(getattr(v, kind)) for v in viruses} for kind in OF_SURVEILLANCE[1:]
+        }
+        return {"reporting": {g: self.free.held.reporting[g] for g in self.scenario.reporting}, **of_viruses}
 
     @cached_property
     def _groups(self) -> np.ndarray:

@@ -9,16 +9,18 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from calibration.epidemic import Epidemic
-from calibration.free import FreeParameters, Ranges, Start
+from calibration.free import FreeParameters, Ranges, Start, with_rules_of
 from calibration.journal import TrialStore
 from calibration.losses import loss_function, loss_name
 from calibration.methods import choose_method, method_name
 from calibration.observations import Observations
 from calibration.posterior.waves import Plan, check_size
+from calibration.priors import Priors
 from calibration.results import Calibration, tabulate
 from calibration.search import TRIAL_SECONDS, Method, Objective
 from calibration.sources import Seasons, Source
 from calibration.trials import describe
+from calibration.validation.summaries import counting_bands
 from respvirus.config.definitions import Count, Definition, Number, Positive, blaming
 from respvirus.executor import open_executor
 from respvirus.io import InputError
@@ -45,6 +47,7 @@ def calibrate(
     free: Ranges = None,
     start: Start = None,
     reporting: bool = False,
+    priors: bool = True,
     posterior: bool = False,
     method: str | Method = "blocks",
     options: dict[str, Any] | None = None,
@@ -67,8 +70,9 @@ def calibrate(
         scenario: A scenario or its file; by default, the built-in Moscow.
         observed: A table of cases, its file, a TOML list of files, or "moscow".
         seasons: The years of "moscow", such as "1997-2000".
-        free: The parameters and their ranges, or a file of them; by default, the paper's 26.
-        reporting: Free the reporting factors too.
+        free: The parameters and their ranges, or a file of them; by default, the base's usual ones.
+        reporting: Free `reporting` too, if it is not already.
+        priors: Hold a fit of the default model to the published evidence.
         start: Parameters to begin from, or their file.
         posterior: Spend most of the budget on a posterior, which the result then has.
         method: The search's name, or a `Method` of your own.
@@ -100,15 +104,22 @@ def calibrate(
     final_runs = scenario.replicates if asked else min(FINAL_RUNS, max(for_search // 10, 1))
     if final_runs >= for_search:
         raise InputError(f"budget: the {final_runs} replicates that judge the winner use it all. Raise it.")
+    scenario = with_rules_of(start, scenario)
     observations = Observations.load(observed, scenario, seasons)
     scenario = observations.scenario
     chosen = FreeParameters.choose(scenario, observations.viruses, free, start, reporting=reporting)
     function = loss_function(loss, observations.weights, dispersion)
-    epidemic = Epidemic(scenario, chosen, observations, function, final_agents or scenario.city.people)
+    # The evidence describes a settled model with lasting immunity, so it is no prior for any other.
+    evidence = Priors(counting_bands(scenario)) if priors and scenario.parameters.reports_illnesses else None
+    evidence = evidence if evidence and evidence.used and scenario.settles else None
+    final_agents = final_agents or scenario.city.people
+    epidemic = Epidemic(scenario, chosen, observations, function, final_agents, evidence, loss != "nmae")
     if posterior:
         check_size(epidemic)
     inputs = {"method": method_name(method), "options": method.model_dump(), "loss": loss, **limits}
-    inputs |= {"final_runs": final_runs, "posterior": posterior} | _describe(epidemic)
+    inputs |= {"final_runs": final_runs, "posterior": posterior, "priors": evidence is not None} | _describe(
+        epidemic
+    )
     epidemic.check_room(budget)
 
     bar: Any = progress(range(budget), "Calibrating", "run")

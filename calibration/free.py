@@ -8,23 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibration.ranges import AUTHORS, EVIDENCE, REPORTING_CHANCES, REPORTING_FACTORS
 from respvirus.config.ages import regrouped
-from respvirus.config.bases import OF_VIRUSES_IN_PAPER
+from respvirus.config.bases import DEFAULT, PAPER
 from respvirus.config.definitions import blaming, located, read_toml, respelled, spelled
 from respvirus.parameters import OF_VIRUSES, Parameters
 from respvirus.parameters.draws import nested
+from respvirus.parameters.values import SCALARS
 from respvirus.scenario import Scenario
-from respvirus.viruses import BUILT_IN
 
-AUTHORS: dict[str, Any] = {
-    "duration": (0.1, 1.0),
-    "susceptibility": dict.fromkeys(BUILT_IN, (1.0, 7.0)),
-    "temperature": dict.fromkeys(BUILT_IN, (-1.0, -0.01)),
-    "immunity_days": dict.fromkeys(BUILT_IN, (30.0, 365.0)),
-    "importation": {"0-2": (8e-4, 1.2e-3), "3-6": (5e-4, 1e-3), "7-14": (2e-4, 5e-4), "15+": (5e-6, 1e-5)},
-}
-REPORTING = (0.1, 10.0)
-BY_RATIO = ("duration", "immunity_days", "importation", "reporting")
+BY_RATIO = (
+    "duration", "immunity_days", "importation", "reporting", "infectivity", "importation_share",
+    "relative_susceptibility", "contact_weight", "reporting_odds", "laboratory_weight",
+)  # fmt: skip
+OF_SURVEILLANCE = ("reporting", "reporting_odds", "laboratory_weight")  # they weigh a run's counts afterwards
+_NOT_NUMBERS = ("base", "ageing", "warm_up_years", "fitted_to")
 NEAR_BOUND = 0.01  # of a range
 
 type Ranges = str | Path | Mapping[str, Any] | None
@@ -33,7 +31,7 @@ type Start = Parameters | str | Path | Mapping[str, Any] | None
 
 class Name(NamedTuple):
     kind: str
-    of: str = ""  # a virus or an age group
+    of: str = ""  # a virus, an age group or a setting
 
     def __str__(self) -> str:
         return ".".join(filter(None, self))
@@ -51,31 +49,38 @@ class FreeParameters:
     def choose(
         cls, scenario: Scenario, observed: set[str], free: Ranges, start: Start, *, reporting: bool
     ) -> "FreeParameters":
-        """By default, the authors' ranges, for those of their viruses that were `observed`."""
+        """By default the usual ranges of the scenario's base, for those viruses that were `observed`."""
         scenario.refuse_draws("the parameters that are not free need one value each")
-        file = located(free) if isinstance(free, str | Path) else None
-        table = read_toml(file) if file else {"base": "authors"} if free is None else free
-        with blaming(file or "free"):
-            table = respelled(table, ["base", *Parameters.model_fields], "key")  # type: ignore[arg-type]
-            whole = "base" in table and bool(spelled(table.pop("base"), ["authors"], "base"))
-            ranges = (_authors(scenario, observed) if whole else {}) | _given(table, scenario)
         with blaming("start"):
             first = start if isinstance(start, Parameters) else Parameters.load(start or {})
-        parameters = scenario.parameters
-        if whole or first.file:  # Moscow's default factors belong to the set that is being replaced
+        parameters, given = scenario.parameters, first.model_dump(exclude_unset=True)
+        is_default = parameters.rules == DEFAULT
+        file = located(free) if isinstance(free, str | Path) else None
+        usual = {"base": "evidence" if is_default else "authors"}
+        with blaming(file or "free"):
+            table: Any = read_toml(file) if file else usual if free is None else free
+            table = respelled(table, Parameters.model_fields, "key")
+            base = spelled(table.pop("base"), ["authors", "evidence"], "base") if "base" in table else None
+        if not is_default and (
+            base or first.file
+        ):  # Moscow's factors belong to the set that is being replaced
             ones = dict.fromkeys(scenario.reporting, 1.0)
             parameters = parameters.replace(reporting=ones | parameters.reporting)
         with blaming("start", first.file):
-            given = first.model_dump(exclude_unset=True)
             scenario = scenario.replace(parameters=parameters.replace(**given))
-        if reporting:
+        with blaming(file or "free"):
+            ranges = _usual(AUTHORS if base == "authors" else EVIDENCE, scenario, observed) if base else {}
+            ranges |= _given(table, scenario)
+        if reporting or base == "evidence":  # no two surveillance systems report the same share
             ranges |= {name: pair for name, pair in _reporting(scenario).items() if name not in ranges}
         if not ranges:
             with blaming(file or "free"):
                 raise ValueError("no parameter is free. Give one a range, such as duration = [0.1, 1].")
         low, high = np.array(list(ranges.values())).T
         with blaming("start", first.file):
-            point = None if start is None else _start(ranges, scenario.resolved_parameters(), given)
+            # The default model is too sensitive to be found from the middle of its ranges.
+            is_started = start is not None or is_default
+            point = _start(ranges, scenario.resolved_parameters(), given) if is_started else None
         held = scenario.parameters.replace(reporting=dict(scenario.reporting))
         chosen = cls(list(ranges), low, high, point, held)
         with blaming(file or "free", "at the ends of the ranges"):
@@ -102,33 +107,53 @@ class FreeParameters:
         return np.select([place <= NEAR_BOUND, place >= 1 - NEAR_BOUND], ["low", "high"], "").tolist()
 
 
+def with_rules_of(start: Start, scenario: Scenario) -> Scenario:
+    """A start that was fitted under the paper's rules, or that names a base, brings that base with it."""
+    with blaming("start"):
+        first = start if isinstance(start, Parameters) else Parameters.load(start or {})
+    if scenario.draws or first.rules == scenario.parameters.rules or not (first.base or first.rules == PAPER):
+        return scenario
+    return scenario.replace(parameters=scenario.parameters.replace(base=first.rules))
+
+
 def _value(parameters: Parameters, name: Name) -> float:
-    values = getattr(parameters, name.kind)
-    return values.get(name.of, math.nan) if name.of else values
+    return getattr(parameters, name.kind).get(name.of, math.nan) if name.of else parameters.value(name.kind)
 
 
-def _members(kind: str, scenario: Scenario) -> list[str]:
-    return [v.name for v in scenario.viruses] if kind in OF_VIRUSES else list(scenario.reporting)
+def _members(kind: str, scenario: Scenario) -> tuple[list[str], str]:
+    """Those that a kind of parameter has a value for, and what they are."""
+    if kind in OF_VIRUSES:
+        return [virus.name for virus in scenario.viruses], "virus"
+    if kind in ("importation", "reporting"):
+        return list(scenario.reporting), "age group"
+    named = scenario.replace(parameters=scenario.parameters.replace(**{kind: {}})).resolved_parameters()
+    return list(getattr(named, kind)), "setting" if kind == "contact_weight" else "age range"
 
 
-def _authors(scenario: Scenario, observed: set[str]) -> dict[Name, tuple[float, float]]:
-    ranges = {Name("duration"): AUTHORS["duration"]}
-    for kind in OF_VIRUSES_IN_PAPER:
-        for of in _members(kind, scenario):
-            if of in AUTHORS[kind] and of in observed:
-                ranges[Name(kind, of)] = AUTHORS[kind][of]
-    for group, (low, high) in regrouped(AUTHORS["importation"], scenario.reporting).items():
-        ranges[Name("importation", group)] = low, high
+def _usual(
+    table: Mapping[str, Any], scenario: Scenario, observed: set[str]
+) -> dict[Name, tuple[float, float]]:
+    ranges = {}
+    for kind, entry in table.items():
+        if kind in SCALARS:
+            ranges[Name(kind)] = entry
+            continue
+        entry = regrouped(entry, scenario.reporting) if kind == "importation" else entry
+        for of in _members(kind, scenario)[0]:
+            if of in entry and (of in observed or kind not in OF_VIRUSES):
+                ranges[Name(kind, of)] = entry[of][0], entry[of][1]
     return ranges
 
 
 def _given(table: Mapping[str, Any], scenario: Scenario) -> dict[Name, tuple[float, float]]:
     entries = {}
     for kind, entry in table.items():
-        if kind == "duration":
+        if kind in _NOT_NUMBERS:
+            raise ValueError(f"{kind} chooses the rules, so it has no range. Set it in the parameters.")
+        if kind in SCALARS:
             entries[Name(kind)] = entry
             continue
-        members, what = _members(kind, scenario), "virus" if kind in OF_VIRUSES else "age group"
+        members, what = _members(kind, scenario)
         with blaming(kind):
             each = (
                 respelled(entry, members, what)
@@ -153,10 +178,11 @@ def _reporting(scenario: Scenario) -> dict[Name, tuple[float, float]]:
     ):
         # Below this, last season's cases would take more infections than there are people.
         least = float(f"{1.01 * chances.max() * factor:.3g}")
-        ranges[Name("reporting", group)] = (
-            max(min(REPORTING[0], factor / 3), least),
-            max(REPORTING[1], 3 * factor),
-        )
+        if scenario.parameters.reports_illnesses:
+            low, high = min(REPORTING_CHANCES[0], factor), max(REPORTING_CHANCES[1], factor)
+        else:
+            low, high = min(REPORTING_FACTORS[0], factor / 3), max(REPORTING_FACTORS[1], 3 * factor)
+        ranges[Name("reporting", group)] = max(low, least), high
     return ranges
 
 

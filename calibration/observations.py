@@ -108,18 +108,27 @@ class Observations:
     def weeks(self) -> int:
         return self._starts.size
 
+    @property
+    def last_day(self) -> int:
+        """Of the run, from 0, that an observation covers."""
+        return int(self._starts[-1]) + 6
+
     def simulate(self, model: CityModel) -> np.ndarray:
-        """Run a model of `scenario`, and close it: the city's cases by virus, week and stratum."""
+        """Run a model of `scenario`, and close it. Returns what `cases_in` does."""
         try:
-            model.run_for(int(self._starts[-1]) + 7)
+            model.run_for(self.last_day + 1)
             return self.cases_in(model)
         finally:
             model.close()
 
     def cases_in(self, model: CityModel) -> np.ndarray:
-        """The same, from a model that has run that far already."""
+        """What the city could report, by virus, week and stratum, from a model that has run to `last_day`."""
         observation = model.setup.observation
         daily = observation.dated(model.history.count(observation.measure, ["day", "virus", "stratum"]))
+        own, finer = strata(self.scenario.city), strata(model.city)  # the model may count more ages apart
+        membership = np.zeros((finer.result_group.size, own.result_group.size), np.int64)
+        membership[finer.of_age, own.of_age] = 1
+        daily = daily @ membership
         return daily[self._starts[:, None] + np.arange(7)].sum(axis=1).swapaxes(0, 1) * model.people_per_agent
 
     @cached_property
@@ -128,34 +137,47 @@ class Observations:
         group = self.table["age_group"].cat.codes.to_numpy(int)
         return np.searchsorted(self._starts, self.days) * self.membership.shape[1] + group
 
-    def _expected(self, reported: np.ndarray) -> np.ndarray:
+    def _expected(self, reported: np.ndarray, laboratory: np.ndarray | None) -> np.ndarray:
         """If every case were of one of the model's viruses."""
         by_group = (reported.reshape(-1, len(self.membership)) @ self.membership).reshape(
             *reported.shape[:2], -1
         )
-        cases = (self.pools @ by_group)[:, self.table["virus"].cat.codes.to_numpy(int), self._places]
+        cells = slice(None), self.table["virus"].cat.codes.to_numpy(int), self._places
+        cases = (self.pools @ by_group)[cells]
         if not self.tests.any():
             return cases
-        shares = cases / np.maximum(by_group.sum(axis=1)[:, self._places], 1e-300)
+        weights = self.scenario.observation.laboratory_weights if laboratory is None else laboratory
+        tested = by_group * weights[..., None]
+        shares = (self.pools @ tested)[cells] / np.maximum(tested.sum(axis=1)[:, self._places], 1e-300)
         return np.where(self.tests > 0, self.tests * shares, cases)
 
-    def other_causes(self, reported: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+    def other_causes(
+        self, reported: np.ndarray, among: np.ndarray | bool = True, laboratory: np.ndarray | None = None
+    ) -> np.ndarray:
         """For each run, the share of tested people whose illness has a cause outside the model.
 
         It is the one with which the model expects as many positives as were found.
         """
-        tested = (self.tests > 0) & among
-        expected = self._expected(reported)[:, tested].sum(axis=1)
-        return np.maximum(1 - self.values[tested].sum() / np.maximum(expected, 1e-9), 0)
+        return self._other_causes(self._expected(reported, laboratory), among)
 
-    def counterparts(self, reported: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+    def _other_causes(self, expected: np.ndarray, among: np.ndarray | bool) -> np.ndarray:
+        tested = (self.tests > 0) & among
+        return np.maximum(
+            1 - self.values[tested].sum() / np.maximum(expected[:, tested].sum(axis=1), 1e-9), 0
+        )
+
+    def counterparts(
+        self, reported: np.ndarray, among: np.ndarray | bool = True, laboratory: np.ndarray | None = None
+    ) -> np.ndarray:
         """Of `values`, for several runs' reported cases by virus, week and stratum.
 
-        The share of other causes is fitted `among` these cells.
+        The share of other causes is fitted `among` these cells. `laboratory` has each run's weights of the
+        viruses, where they are not the scenario's.
         """
+        expected = self._expected(reported, laboratory)
         if not self.tests.any():
-            return self._expected(reported)
-        return self._expected(reported) * (1 - self.other_causes(reported, among)[:, None] * (self.tests > 0))
+            return expected
+        return expected * (1 - self._other_causes(expected, among)[:, None] * (self.tests > 0))
 
     def cells(self) -> pd.DataFrame:
         """`table` for people to read."""

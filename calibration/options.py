@@ -26,8 +26,13 @@ def add_observed(parser: Any, *, required: bool) -> None:
 
 def add_free(parser: Any) -> None:
     add = parser.add_argument
-    add("--free", type=Path, metavar="FILE", help="parameters and their ranges (default: the authors' 26)")
-    add("--reporting", action="store_true", help="free the reporting factors too")
+    add(
+        "--free",
+        type=Path,
+        metavar="FILE",
+        help="parameters and their ranges (default: the base's usual ones)",
+    )
+    add("--reporting", action="store_true", help="free `reporting` too, if it is not already")
     add("--parameters", type=Path, metavar="FILE", help="values for the parameters that are not free")
 
 

@@ -14,6 +14,8 @@ from calibration.epidemic import Epidemic
 from calibration.journal import TABLE
 from calibration.search import Trial
 from calibration.trials import trial_table
+from calibration.validation.evidence import evidence_table
+from calibration.validation.summaries import SIZE
 from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import reporter
 from respvirus.io.tables import write_table
@@ -71,25 +73,36 @@ class Calibration:
 
     def fit(self) -> pd.DataFrame:
         """A row for each observed cell, with the winner's reported cases beside it."""
-        observations = self.epidemic.observations
-        return observations.cells().assign(simulated=observations.counterparts(self._reported).mean(axis=0))
+        simulated = self.epidemic.simulated(*self._final_runs).mean(axis=0)
+        return self.epidemic.observations.cells().assign(simulated=simulated)
+
+    def evidence(self) -> pd.DataFrame:
+        """A row for each quantity that served as a prior, if any did, with the winner's value."""
+        priors, outputs = self.epidemic.priors, self._final_runs[1]
+        values = priors.values(outputs[:, :, -SIZE:]) if priors else {}
+        return evidence_table({key: own.mean() for key, own in values.items()})
 
     @property
     def other_causes(self) -> float | None:
         """The fitted share of tested people whose illness has a cause outside the model."""
-        observations = self.epidemic.observations
-        return float(observations.other_causes(self._reported).mean()) if observations.tests.any() else None
+        epidemic, (points, outputs) = self.epidemic, self._final_runs
+        if not epidemic.observations.tests.any():
+            return None
+        reported, laboratory = epidemic.reported(points, outputs), epidemic.laboratory(points)
+        return float(epidemic.observations.other_causes(reported, laboratory=laboratory).mean())
 
     @property
-    def _reported(self) -> np.ndarray:
+    def _final_runs(self) -> tuple[np.ndarray, np.ndarray]:
         points = np.array([self.epidemic.free.rounded(trial.run.point) for trial in self.final])
-        return self.epidemic.reported(points, np.array([trial.outcome.outputs for trial in self.final]))
+        return points, np.array([trial.outcome.outputs for trial in self.final])
 
     def write_files(self, folder: Path) -> None:
         """Write best.toml, the tables, report.html and run.json into an existing staging `folder`."""
         (folder / "best.toml").write_text(tomli_w.dumps(self.parameters.model_dump()), encoding="utf-8")
         write_table(self.trials(), folder / TABLE)
         write_table(self.fit().round({"simulated": 4}), folder / "fit.csv")
+        if self.epidemic.priors:
+            write_table(self.evidence(), folder / "evidence.csv")
         reporter("calibrate").build_report(self).write(folder / "report.html")
         simulating = sum(trial.seconds for trial in self.history)
         outcome: dict[str, Any] = {

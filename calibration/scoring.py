@@ -40,8 +40,8 @@ def score(
             "held_out_from: no tests come before it, to fit the share of other causes. Move it on."
         )
     cases = [observations.simulate(CityModel(scenario, replicate=r + 1)) for r in range(scenario.replicates)]
-    reported = [
-        own * scenario.of_replicate(r + 1).observation.chances[:, None] for r, own in enumerate(cases)
-    ]
-    simulated = observations.counterparts(np.array(reported), ~held_out)
+    models = [scenario.of_replicate(r + 1).observation for r in range(scenario.replicates)]
+    reported = np.array([own * model.chances[:, None] for own, model in zip(cases, models, strict=True)])
+    laboratory = np.array([model.laboratory_weights for model in models])
+    simulated = observations.counterparts(reported, ~held_out, laboratory)
     return table.assign(simulated=simulated.mean(axis=0), held_out=held_out)

@@ -57,11 +57,12 @@ class Structure(NamedTuple):
 
     blocks: Sequence[Sequence[int]]
     losses: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of many points, given their outputs
+    direct: Sequence[int] = ()  # parameters that change no output, and act only in `losses`
 
     def columns(self, size: int) -> list[list[int]]:
         """Of each block, among `size` parameters."""
         shared = [i for i in range(size) if not any(i in block for block in self.blocks)]
-        return [[*block, *shared] for block in self.blocks]
+        return [[i for i in (*block, *shared) if i not in self.direct] for block in self.blocks]
 
 
 @dataclass(frozen=True)

@@ -159,4 +159,18 @@ def _moscow(scenario: Scenario, seasons: Seasons) -> Records:
     span = f"{years[0]}-{years[-1]}" if len(years) == years[-1] - years[0] + 1 > 1 else str(years)[1:-1]
     scaled = "" if city.people == moscow.people else f", scaled to {city.people:,} people"
     description = f"Moscow's {'mean ' * (len(years) > 1)}season of {span}{scaled}"
-    return Records("moscow", description, table.rename(columns={"cases": "value"}).assign(measure="cases"))
+    table = table.rename(columns={"cases": "value"}).assign(measure="cases")
+    if scenario.parameters.reports_illnesses:
+        return Records("moscow", f"{description}, by age and by virus", _margins(table))
+    return Records("moscow", description, table)
+
+
+def _margins(table: pd.DataFrame) -> pd.DataFrame:
+    """What was observed: cases by age, and the laboratories' shares. The paper gives those to every age."""
+
+    def total(measure: str, *by: str) -> pd.DataFrame:
+        sums = table.groupby(["week", *by], as_index=False, sort=False)["value"].sum()
+        return sums.assign(measure=measure)
+
+    parts = total("cases", "age_group"), total("positives", "virus"), total("tests")
+    return pd.concat(parts, ignore_index=True).fillna({"age_group": data.ALL, "virus": data.ALL})

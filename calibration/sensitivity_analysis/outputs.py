@@ -51,7 +51,9 @@ class Outputs:
             values = {"cases": daily.sum(), "peak": weekly.max(), "peak_week": weekly.argmax() + 1}
             if observations := self.observations:
                 reported = observations.cases_in(model) * model.setup.observation.chances[:, None]
-                (simulated,) = observations.counterparts(reported[None])
+                (simulated,) = observations.counterparts(
+                    reported[None], laboratory=model.setup.observation.laboratory_weights
+                )
                 values["loss"] = loss_function(self.loss, observations.weights)(
                     observations.values, simulated
                 )

@@ -1,0 +1,37 @@
+"""The parameters that a fit moves unless it is told which, and how far."""
+
+from typing import Any
+
+from respvirus.viruses import BUILT_IN
+
+_INFLUENZA = ("FluA", "FluB")
+_BESIDE_RV = [
+    name for name in BUILT_IN if name != "RV"
+]  # rhinovirus is the yardstick of ratios between viruses
+
+# For the paper's model.
+AUTHORS: dict[str, Any] = {
+    "duration": (0.1, 1.0),
+    "susceptibility": dict.fromkeys(BUILT_IN, (1.0, 7.0)),
+    "temperature": dict.fromkeys(BUILT_IN, (-1.0, -0.01)),
+    "immunity_days": dict.fromkeys(BUILT_IN, (30.0, 365.0)),
+    "importation": {"0-2": (8e-4, 1.2e-3), "3-6": (5e-4, 1e-3), "7-14": (2e-4, 5e-4), "15+": (5e-6, 1e-5)},
+}
+REPORTING_FACTORS = (0.1, 10.0)
+
+# For the default model. Immunity's ranges hold the values of published models: see docs/calibration.md.
+EVIDENCE: dict[str, Any] = {
+    "infectivity": dict.fromkeys(BUILT_IN, (0.7, 5.0)),
+    "temperature": dict.fromkeys(BUILT_IN, (-1.2, 0.2)),
+    "seasonal_lag": dict.fromkeys(BUILT_IN, (-0.4, 0.8)),
+    "immunity_days": {"RV": (10.0, 120.0), "RSV": (150.0, 500.0)}
+    | dict.fromkeys(["AdV", "PIV", "CoV"], (100.0, 730.0)),
+    "lasting_protection": dict.fromkeys(BUILT_IN, (0.0, 0.4)) | {"RSV": (0.15, 0.4)},
+    "importation_share": dict.fromkeys(BUILT_IN, (0.01, 0.6)),
+    "arrival": dict.fromkeys(_INFLUENZA, (90.0, 230.0)),
+    "relative_susceptibility": dict.fromkeys(["3-6", "7-14", "15+"], (0.25, 1.2)),
+    "contact_weight": dict.fromkeys(["kindergarten", "school", "work", "community"], (0.3, 1.5)),
+    "reporting_odds": dict.fromkeys(_BESIDE_RV, (0.25, 8.0)),
+    "laboratory_weight": dict.fromkeys(_BESIDE_RV, (0.1, 10.0)),
+}
+REPORTING_CHANCES = (0.005, 0.98)
