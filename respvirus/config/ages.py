@@ -123,8 +123,12 @@ def by_class(by_year: np.ndarray) -> np.ndarray:
 
 def mean_by_year(values: np.ndarray) -> np.ndarray:
     """The mean of each whole year's classes, along the last axis."""
-    years = np.split(values, FIRST_CLASS[1:-1], axis=-1)
-    return np.stack([own[..., 0] + (own - own[..., :1]).mean(axis=-1) for own in years], axis=-1)
+    first = values[
+        ..., FIRST_CLASS[:-1]
+    ]  # added apart, so that a year of equal months keeps their very value
+    return first + np.add.reduceat(
+        (values - first[..., YEARS_OF_CLASS]) * SHARE_OF_YEAR, FIRST_CLASS[:-1], axis=-1
+    )
 
 
 def at_age(value: ByAge[Any], age: int) -> Any:

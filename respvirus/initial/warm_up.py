@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from respvirus.city.strata import strata
 from respvirus.compute import cache
 from respvirus.compute.fingerprint import code_digest, users_code
 from respvirus.compute.jit import kernel
 from respvirus.compute.keys import Key, first_uniform, name_key, subkey
 from respvirus.compute.records import from_columns, to_columns
-from respvirus.config.ages import CLASSES, FIRST_CLASS, label_of
+from respvirus.config.ages import CLASSES, index_by_class
 from respvirus.parameters import is_table
 from respvirus.population import birthdays
 from respvirus.processes.demography import Demography
+from respvirus.processes.immunity import ImmunityChanges
 from respvirus.scenario import Scenario
+from respvirus.state.conditions import Conditions
 from respvirus.state.histories import NOBODY, Histories
 from respvirus.state.people import ABSENT, COURSE, LAST_DAY, MOST_COUNTED, NEVER, pack_counts, unpack_counts
 from respvirus.viruses import Virus
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
 FEWEST_AGENTS, MOST_AGENTS = 100_000, 250_000  # between them, the sample is as large as the run's own
 POOLED_YEARS = 2  # the last ones, so that a run begins after neither a strong season nor a weak one
 FIRST_GUESS = 0.5  # infections a year with each virus, before any is measured
-_BANDS = [label_of(range(*FIRST_CLASS[[a, b]])) for a, b in [(0, 3), (3, 7), (7, 15), (15, 30), (30, 120)]]
+MEASURED_YEAR = 2  # by then the rates are near their own, and the later years absorb what they change
+_BANDS = ("0-2", "3-6", "7-14", "15-29", "30+")  # in which they are measured
 _UNUSED = dict.fromkeys(["introductions", "interventions", "classes"], ()) | {"outcomes": None}
 
 _recent: dict[str, dict[str, np.ndarray]] = {}  # the last few samples, for runs that share one
@@ -58,9 +60,7 @@ def _sample(
     setup, names = model.setup, {virus.name.casefold() for virus in viruses}
     agents = min(max(setup.sample_size, FEWEST_AGENTS), MOST_AGENTS)
     usual = {"temperature": setup.city.usual_temperature, "previous_season": "none"}
-    city = setup.city.model_copy(update=usual | {"size": agents, "age_groups": tuple(_BANDS)}).telling_apart(
-        []
-    )
+    city = setup.city.model_copy(update=usual | {"size": agents, "age_groups": ("0+",)}).telling_apart([])
     parameters = model.parameters.only_for(names)
     protecting = {
         virus.name: {
@@ -95,27 +95,41 @@ def _sample(
 
 
 def _settle(year: Scenario, simulator: "type[CityModel]") -> dict[str, np.ndarray]:
-    """Run the first year's calendar again and again, each time from the end of the last."""
-    years, ends, population, histories = year.parameters.value("warm_up_years"), [], None, None
+    """Run the first year's calendar again and again. Only what changes immunity takes part."""
+    model, years, ends = simulator(year, threads=1), year.parameters.value("warm_up_years"), []
+    todays = [
+        Conditions.usual(model.city, year.date(day), model.viruses, community=bool(model.mixing))
+        for day in range(birthdays.YEAR)
+    ]
+    viruses, parameters = list(model.viruses.values()), model.parameters
+    days = [
+        today.for_engine(0, model.city, viruses, parameters, np.zeros((0, 2), np.int64)) for today in todays
+    ]
+    demography, drift = model.processes.get("demography"), model.processes["immunity"]
+    assert isinstance(drift, ImmunityChanges)
+    band = index_by_class(_BANDS)
+    _guess_counts(model, np.full((len(viruses), CLASSES), FIRST_GUESS), older_than=0)
     for number in range(1, years + 1):
-        model = simulator(year, replicate=number, threads=1, population=population)
-        population, everyone = model.population, np.arange(len(model.population), dtype=np.int32)
-        if histories is None:
-            _guess_counts(model, np.full((len(model.viruses), CLASSES), FIRST_GUESS), older_than=0)
-        else:
-            everyone[population.unborn] = NOBODY
-            model.engine.read_people(histories.deal(everyone, model.state, population, model.threads), 0)
-        model.run_for(birthdays.YEAR)
-        if isinstance(demography := model.processes.get("demography"), Demography):
+        infections = np.zeros((len(viruses), len(_BANDS)))
+        for today, day in zip(todays, days, strict=True):
+            if isinstance(demography, Demography):
+                demography.live_a_day(model)
+            drift.on(model, today.date)
+            (events,) = model.engine.step(day._replace(number=model.day))
+            model.day += 1
+            if number == MEASURED_YEAR:
+                np.add.at(infections, (events.infections["virus"], band[events.infections["age_class"]]), 1)
+        if isinstance(demography, Demography):
             demography.turn_year(model)
-        if number == 2:  # by now the rates are near their own, and the rest of the years absorb the change
-            people = model.results().replicates[0].people_by_stratum.sum(axis=0)
-            rates = model.history.count("infections", ["virus", "stratum"]) / np.maximum(people, 1)
-            _guess_counts(model, rates[:, strata(model.city).of_age], older_than=number + 2)
-        histories = _a_year_earlier(Histories.of(model.state, model.engine.courses()))
-        ends.append((histories, _kinds(model)))
-        model.close()
-    return _pooled(ends[-POOLED_YEARS:], len(year.viruses))
+        if number == MEASURED_YEAR:
+            people = np.bincount(band[model.state.records["age_class"]], minlength=len(_BANDS))
+            _guess_counts(model, (infections / np.maximum(people, 1))[:, band], older_than=number + 2)
+        if number > years - POOLED_YEARS:
+            ends.append(
+                (_dated_from(model.day, Histories.of(model.state, model.engine.courses())), _kinds(model))
+            )
+    model.close()
+    return _pooled(ends, len(viruses))
 
 
 def _guess_counts(model: "CityModel", rates: np.ndarray, *, older_than: int) -> None:
@@ -130,9 +144,9 @@ def _guess_counts(model: "CityModel", rates: np.ndarray, *, older_than: int) -> 
         model.state.infections[people] = pack_counts(counts)
 
 
-def _a_year_earlier(histories: Histories) -> Histories:
+def _dated_from(day: int, histories: Histories) -> Histories:
     for dates in histories.free_on, histories.immunity, histories.courses["infected_on"]:
-        dates[(dates > NEVER + birthdays.YEAR) & (dates < LAST_DAY)] -= birthdays.YEAR
+        dates[(dates > NEVER + day) & (dates < LAST_DAY)] -= day
     return histories
 
 

@@ -37,6 +37,10 @@ class Demography(Process):
     def before_day(self, model: "CityModel") -> None:
         if model.today.date == model.city.start + relativedelta(years=self.year + 1):
             self.turn_year(model)
+        self.live_a_day(model)
+
+    def live_a_day(self, model: "CityModel") -> None:
+        """The births, birthdays and deaths of `model.day`."""
         if day := model.day - self.first_day:
             model.birthdays = people, classes = birthdays.entering_classes(model.population, day)
             model.engine.set_people("age_class", people, classes)

@@ -1,5 +1,6 @@
 """What changes the immunity that people already have: a virus's yearly drift, and a change in its rules."""
 
+import datetime as dt
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +23,12 @@ class ImmunityChanges(Process):
         self._medians = _steady_medians(viruses)
 
     def before_day(self, model: "CityModel") -> None:
+        self.on(model, model.today.date)
+
+    def on(self, model: "CityModel", date: dt.date) -> None:
         """On a season's first day, a drifting virus escapes the immunity of a share of people."""
         drifting = [(v, virus) for v, virus in enumerate(model.viruses.values()) if virus.drift]
-        if drifting and not model.city.day_of_season(model.today.date):
+        if drifting and not model.city.day_of_season(date):
             model.engine.write_people()
             keys = np.array(
                 [name_key(model.daily_seed, "drift", virus.name, model.day) for _, virus in drifting]

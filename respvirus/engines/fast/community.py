@@ -6,20 +6,25 @@ import numpy as np
 
 from respvirus.compute.jit import helper
 from respvirus.compute.keys import Key, first_uniform, second_uniform, subkey
-from respvirus.config.ages import CLASSES, YEARS_OF_CLASS
+from respvirus.config.ages import AGES, FIRST_CLASS, YEARS_OF_CLASS
 from respvirus.population import Population
 from respvirus.population.mixing import Mixing
 from respvirus.viruses.periods import Periods, PeriodTabulator, draw_days
 
 # A day's meetings are Poisson. So many chances of a meeting, each of them small, give the same, and can be
 # skipped over like the neighbours in a graph.
-SLOTS = 65_536
+SLOTS = 1 << 18
+LEAST_SHARE = 0.2  # which keeps the chance of each slot under 1
 
 
 class Community(NamedTuple):
-    draws: np.ndarray  # a day, by the age class of the one who goes out, if everyone were the most sociable
+    """A cohort that is less susceptible to a virus is drawn less often, and each draw counts for more."""
+
+    draws: np.ndarray  # a day, by virus and the infected one's age class, if everyone were the most sociable
     cohorts: Periods  # the distributions of the cohort that is met
-    distribution: np.ndarray  # by age class
+    distribution: np.ndarray  # by virus and age class
+    shares: np.ndarray  # by virus and cohort: its highest susceptibility, as a share of any cohort's
+    highest_bound: np.ndarray  # by virus: a bound above this would exceed a chance of 1 in every cohort
     starts: np.ndarray  # see Mixing
     in_district: float
     sociability: np.ndarray  # as shares of the highest
@@ -28,18 +33,24 @@ class Community(NamedTuple):
     district_starts: np.ndarray
 
 
-def tabulate_community(mixing: Mixing | None, population: Population) -> Community:
-    """With no mixing, nobody meets anybody."""
+def tabulate_community(mixing: Mixing | None, population: Population, age_shares: np.ndarray) -> Community:
+    """`age_shares` is susceptibility by virus and age class, as a share of its highest."""
     mixing = mixing or Mixing(
-        np.zeros((CLASSES, 1)), np.zeros((1, 2), np.int64), 0.0, np.ones(1), np.uint64(0)
+        np.zeros((AGES, AGES + 1)), np.zeros((1, 2), np.int64), 0.0, np.ones(1), np.uint64(0)
     )
-    draws, cohorts, highest = mixing.draws.sum(axis=1), PeriodTabulator(), mixing.sociability.max()
-    shares = np.cumsum(mixing.draws, axis=1)
-    numbers = [cohorts.add_table(0, row[:-1] / (row[-1] or 1)) for row in shares]
+    by_year = np.maximum(np.maximum.reduceat(age_shares, FIRST_CLASS[:-1], axis=1), LEAST_SHARE)
+    # The unborn reach age 0 during a year, and each other cohort its next age.
+    shares = np.maximum(np.pad(by_year, ((0, 0), (1, 0))), np.pad(by_year, ((0, 0), (0, 1))))
+    rows, row_of_year = np.unique(mixing.draws, axis=0, return_inverse=True)
+    cumulative, row = np.cumsum(shares[:, None] * rows, axis=2), row_of_year.ravel()[YEARS_OF_CLASS]
+    cohorts, highest = PeriodTabulator(), mixing.sociability.max()
+    numbers = [[cohorts.add_table(0, own[:-1] / (own[-1] or 1)) for own in virus] for virus in cumulative]
     return Community(
-        draws[YEARS_OF_CLASS] * highest**2,
+        cumulative[:, :, -1].take(row, axis=1) * highest**2,
         cohorts.finish(),
-        np.array(numbers, np.uint32)[YEARS_OF_CLASS],
+        np.array(numbers, np.uint32).take(row, axis=1),
+        shares,
+        1 / shares.min(axis=1),
         mixing.starts,
         mixing.in_district,
         mixing.sociability / highest,
@@ -50,19 +61,19 @@ def tabulate_community(mixing: Mixing | None, population: Population) -> Communi
 
 
 @helper
-def draw_rank(community: Community, person: int, age_class: int, key: Key) -> int:
-    """Where in `by_age` to find someone whom this person meets."""
-    cohort = draw_days(community.cohorts, community.distribution[age_class], first_uniform(key))
+def draw_rank(community: Community, c: np.record, key: Key) -> tuple[int, float]:
+    """Where in `by_age` to find someone whom this carrier meets, and their cohort's share."""
+    cohort = draw_days(community.cohorts, community.distribution[c.virus, c.age_class], first_uniform(key))
     starts = community.starts[np.uint32(cohort)]
     first, last = starts[0], starts[starts.size - 1]
     if community.in_district > 0 and first_uniform(subkey(key, 1)) < community.in_district:
         low, high = 0, starts.size - 1
         while high - low > 1:
             middle = (low + high) >> 1
-            low, high = (middle, high) if community.district_starts[middle] <= person else (low, middle)
+            low, high = (middle, high) if community.district_starts[middle] <= c.person else (low, middle)
         if starts[low] < starts[high]:  # or else the district has nobody of that age
             first, last = starts[low], starts[high]
-    return first + int(second_uniform(key) * (last - first))
+    return first + int(second_uniform(key) * (last - first)), community.shares[c.virus, np.uint32(cohort)]
 
 
 @helper

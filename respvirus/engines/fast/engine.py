@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from respvirus.city.settings import Setting
 from respvirus.compute.keys import name_key
 from respvirus.compute.records import from_columns, to_columns
 from respvirus.config.ages import YEARS_OF_CLASS, index_by_class, years_touched
@@ -83,7 +84,10 @@ class FastEngine:
         cohorts, earlier = np.append(0, self.population.age_starts), bool(self.population.unborn.size)
         ages = map(years_touched, self.city.parameter_age_groups)
         self._group_ages = cohorts[[[years.start + 1 - earlier, years.stop + 1] for years in ages]]
-        self._community = tabulate_community(model.mixing, self.population)
+        self._mixing, self._classes_present = (
+            model.mixing,
+            list(map(_classes_in, self.city.settings.values())),
+        )
         self._skipping = np.array([*(setting.skipping for setting in self.city.settings.values()), 0.0])
         self._duration: float | None = None
         self.update_rules()
@@ -109,7 +113,12 @@ class FastEngine:
         carriers["next_event"] = self._next_events(courses, day)
         for block in self.blocks:
             block.load(carriers)
-        self.update_rules()
+        if (courses["incubation"] <= self.rules.longest[0, courses["virus"]]).all() and (
+            courses["illness"] <= self.rules.longest[1, courses["virus"]]
+        ).all():
+            self._find_curves()
+        else:  # they were drawn under other rules
+            self.update_rules()
 
     def _next_events(self, courses: np.ndarray, day: int) -> np.ndarray:
         """The next day on which each course needs a decision or ends, as the kernel would have left it."""
@@ -121,17 +130,16 @@ class FastEngine:
 
     def update_rules(self) -> None:
         self.rules = tabulate(self.viruses, self.city, self.seed, self.courses())
-        # Nobody at work is a baby, so a setting's candidates need allow only for the ages that it has.
-        factors = self.rules.by_age["age_factor"]
+        age_factors = self.rules.by_age["age_factor"]
+        age_shares = age_factors / age_factors.max(axis=1, keepdims=True, initial=1e-300)
+        self._community = tabulate_community(self._mixing, self.population, age_shares)
+        # Nobody at work is a baby, so a setting's bound need allow only for the ages that it has.
         self._age_share = np.ones((len(self.viruses), len(self._codes.names)))
-        for code, setting in enumerate(self.city.settings.values()):
-            ages = setting.chances().any(axis=0)
-            if setting.teachers:
-                ages[setting.teachers.youngest :] = True
-            present = (ages | np.roll(ages, 1))[YEARS_OF_CLASS]  # before a birthday and after it
-            self._age_share[:, code] = factors.max(1, where=present, initial=0) / factors.max(
-                1, initial=1e-300
-            )
+        for code, present in enumerate(self._classes_present):
+            self._age_share[:, code] = age_shares.max(axis=1, where=present, initial=0)
+        self._find_curves()
+
+    def _find_curves(self) -> None:
         for block in self.blocks:
             c = block.carriers
             course = c["virus"], c["symptomatic"], c["incubation"], c["illness"]
@@ -246,3 +254,11 @@ class FastEngine:
 
     def is_free(self, people: np.ndarray, day: int) -> np.ndarray:
         return self.people.records["free_on"][people] <= day
+
+
+def _classes_in(setting: Setting) -> np.ndarray:
+    """Whether anyone of each age class can be there, before their birthday or after it."""
+    ages = setting.chances().any(axis=0)
+    if setting.teachers:
+        ages[setting.teachers.youngest :] = True
+    return (ages | np.roll(ages, 1))[YEARS_OF_CLASS]

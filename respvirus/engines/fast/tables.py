@@ -1,6 +1,7 @@
 """The plain-Python rules of the viruses and the city, tabulated for the kernels."""
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,7 @@ class Rules(NamedTuple):
     waning: np.ndarray  # by virus and share of the immunity period
     protectors: np.ndarray
     courses: np.ndarray  # by virus, symptoms, incubation and illness
+    longest: np.ndarray  # the incubation and the illness that they have room for, by virus
     shedding: np.ndarray  # all courses' curves, end to end
     isolation: np.ndarray  # by age and day of illness
     periods: Periods
@@ -120,6 +122,7 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         waning,
         protectors,
         courses,
+        np.array(longest, np.int64),
         shedding,
         isolation,
         periods.finish(),
@@ -141,11 +144,22 @@ def tabulate_wanted_curves(viruses: Sequence[Virus], rules: Rules) -> None:
     wanted = np.flatnonzero(rules.courses["status"] == WANTED)
     for course in np.transpose(np.unravel_index(wanted, rules.courses.shape)).tolist():
         v, symptomatic, incubation, illness = course
-        days, entry = range(1, incubation + illness + 1), rules.courses[tuple(course)]
-        with blaming(viruses[v].name, f"shedding() with incubation {incubation} and illness {illness}"):
-            curve = [checked(viruses[v].shedding(day, incubation, illness, symptomatic > 0)) for day in days]
-        rules.shedding[entry["curve"] + 1 : entry["curve"] + days.stop] = curve
+        virus, entry = viruses[v], rules.courses[tuple(course)]
+        is_usual = getattr(virus.shedding, "__func__", None) is Virus.shedding
+        curve = (_usual_curve if is_usual else partial(_curve, virus))(incubation, illness, symptomatic > 0)
+        rules.shedding[entry["curve"] + 1 :][: len(curve)] = curve
         entry["status"] = READY
+
+
+def _curve(virus: Virus, incubation: int, illness: int, symptomatic: bool) -> np.ndarray:
+    days = range(1, incubation + illness + 1)
+    with blaming(
+        getattr(virus, "name", ""), f"shedding() with incubation {incubation} and illness {illness}"
+    ):
+        return np.array([checked(virus.shedding(day, incubation, illness, symptomatic)) for day in days])
+
+
+_usual_curve = lru_cache(4096)(partial(_curve, Virus()))  # the rule that most viruses keep reads no constant
 
 
 class Hours(NamedTuple):

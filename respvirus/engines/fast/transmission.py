@@ -183,13 +183,17 @@ def _sweep_community(
         c = batch[i]
         bound = _most_shed(c, rules, today) * today.bounds[c.virus, today.community, 0]
         scratch.chosen[np.uint64(chosen)] = i
-        chosen += (draws[i] < bound * community.draws[c.age_class]) & (c.isolated == 0)
+        chosen += (draws[i] < bound * community.draws[c.virus, c.age_class]) & (c.isolated == 0)
     for i in scratch.chosen[:chosen]:
         c = batch[i]
         shed = _shed(c, rules, today)
-        rarity = np.float32(SLOTS / (community.draws[c.age_class] * sociability(community, c.person)))
+        rarity = np.float32(
+            SLOTS / (community.draws[c.virus, c.age_class] * sociability(community, c.person))
+        )
         force = shed * today.force[c.virus, today.community]
-        bound = min(shed * today.bounds[c.virus, today.community, 0], 1.0) / rarity
+        bound = (
+            min(shed * today.bounds[c.virus, today.community, 0], community.highest_bound[c.virus]) / rarity
+        )
         length = _queue(
             scratch, IN_COMMUNITY, length, start + i, keys[i], force, bound, draws[i], 0, SLOTS, rarity
         )
@@ -252,7 +256,7 @@ def _next_candidates(
     for t in range(np.uint64(trials)):
         trial, bound = scratch.trials[where, t], bounds[t]
         c, index = carriers[trial.carrier], trial.next + int(skips[t])
-        key = subkey(trial.key, index + 1)
+        key, scale = subkey(trial.key, index + 1), 1.0
         if where == AT_HOME:
             target = c.person - c.position + index + (index >= c.position)
             prefetch(people.records, target)
@@ -260,13 +264,14 @@ def _next_candidates(
             target = c.first_contact + index
             prefetch(contacts, target)
         else:
-            target = draw_rank(community, c.person, c.age_class, subkey(key, 2))
+            target, share = draw_rank(community, c, subkey(key, 2))
+            scale = share * trial.rarity
             prefetch(community.by_age, target)
         candidate = scratch.candidates[np.uint64(count)]
         candidate.key, candidate.force, candidate.draw = (
             key,
             trial.force,
-            first_uniform(key) * bound * trial.rarity,
+            first_uniform(key) * bound * scale,
         )
         candidate.carrier, candidate.target = trial.carrier, target
         count += index < trial.count
