@@ -17,7 +17,7 @@ from calibration.trials import trial_table
 from calibration.validation.evidence import evidence_table
 from calibration.validation.summaries import SIZE
 from respvirus.io.provenance import write_run_json
-from respvirus.io.reporters import reporter
+from respvirus.io.reporters import Reported, reporter
 from respvirus.io.tables import write_table
 from respvirus.parameters import Parameters
 
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Reported):
     """A finished fit. Its loss and fit are the winner's, as the mean of runs on seeds new to the search."""
+
+    report_kind = "calibrate"
 
     epidemic: Epidemic
     history: Sequence[Trial]

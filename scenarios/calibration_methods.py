@@ -12,16 +12,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from calibration import Method, calibrate
 from calibration.methods import choose_method
-from calibration.report import log_losses
 from calibration.search import Objective
 from respvirus import cli
 from respvirus.commands import options
 from respvirus.compute.extras import require_extra
-from respvirus.io import InputError, plots
+from respvirus.io import InputError, charts
+from respvirus.io.charts import Chart
 from respvirus.io.output import claim_for_command, output_folder
 from respvirus.io.provenance import command_of, write_run_json
 from respvirus.io.report import Report
@@ -60,22 +59,21 @@ def study(out: Path, seeds: int, **inputs: Any) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def draw(runs: pd.DataFrame) -> Figure:
-    figure, ((curves, winners),) = plots.new_figure(1, 2, height=4.2, sharey=True, width_ratios=[5, 3])
-    for i, (name, rows) in enumerate(runs.groupby("method", sort=False)):
-        search, final = rows[rows["stage"] == "search"], rows[rows["stage"] == "final"]
-        lowest, colour = search.pivot(index="trial", columns="seed", values="nmae").cummin(), plots.colour(i)
-        curves.fill_between(
-            lowest.index, lowest.min(axis=1), lowest.max(axis=1), color=colour, alpha=0.12, lw=0
-        )
-        curves.plot(lowest.median(axis=1), color=colour, label=name)
-        winners.plot([name] * len(final), final["nmae"], "o", color=colour, markersize=6, alpha=0.7)
-    curves.set(title="Lowest trial so far", xlabel="Model runs", ylabel="nMAE")
-    winners.set(title="Winners, at full size on fresh seeds", xmargin=0.1)
-    winners.tick_params(axis="x", labelsize=7.5)
-    log_losses(curves, runs["nmae"].dropna())
-    plots.legend(figure)
-    return figure
+def progress(runs: pd.DataFrame) -> Chart:
+    """Each method's lowest trial so far: the median over the seeds, and their range."""
+    search = runs[runs["stage"] == "search"]
+    lowest = search["nmae"].groupby([search["method"], search["seed"]]).cummin()
+    table = lowest.groupby([search["method"], search["trial"]], sort=False).agg(["median", "min", "max"])
+    table = table.reset_index().set_axis(["Method", "Model runs", "nMAE", "Low", "High"], axis=1)
+    return charts.curves(
+        table[table["Model runs"] % -(-search["trial"].max() // 200) == 0],  # at most 200 points a line
+        "Model runs",
+        "nMAE",
+        title="Lowest trial so far",
+        series="Method",
+        bands=[("Low", "High")],
+        log=charts.differ_widely(lowest),
+    )
 
 
 def main(arguments: Namespace) -> None:
@@ -88,10 +86,13 @@ def main(arguments: Namespace) -> None:
     final = runs[runs["stage"] == "final"].groupby("method")["nmae"]
     ranking = final.agg(["median", "min", "max"]).sort_values("median")
     report = Report("Calibration methods", f"{arguments.budget:,} model runs each · {seeds} seeds")
-    with plots.style():
-        caption = f"The median and range over the seeds. Searches ran up to {arguments.agents:,} agents."
-        report.figure(draw(runs), caption)
+    best, error = ranking.index[0], ranking["median"].iloc[0]
+    report.answer(
+        f"“{best}” finds the best fits: their median nMAE is {error:.3f}, at full size on fresh seeds."
+    )
     report.table(ranking.map("{:.3f}".format), "The winners' nMAE")
+    caption = f"The median and range over the seeds. Searches ran up to {arguments.agents:,} agents."
+    report.figure(progress(runs), caption)
     report.text("surrogate and pso spend half of their runs, at most 1,000, on a Latin hypercube.")
     with output_folder(out) as staging:  # beside the fits' own folders
         report.write(staging / "report.html")

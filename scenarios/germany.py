@@ -16,7 +16,6 @@ from calibration.report import weekly_by
 from respvirus.cli import execute
 from respvirus.commands import options
 from respvirus.config.definitions import read_toml
-from respvirus.io import plots
 from respvirus.io.output import check_output, output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.report import Report
@@ -88,18 +87,11 @@ def study(downloads: Path, out: Path, *, agents: int = 400_000, **search: Any) -
     }
     table, cells = errors(tables), tables["calibrated"]
     report = Report("Berlin, fitted to 2017/18 and scored on 2018/19", "National rates and positivity")
-    report.table(table, "nMAE")
-    with plots.style():
-        for measure, by, unit in (
-            ("cases", "age_group", "Consultations"),
-            ("positives", "virus", "Positives per 100 tests"),
-        ):
-            figure = weekly_by(cells[cells["measure"] == measure], by)
-            for panel in figure.axes:
-                panel.axvspan(scenario.date(SEASON), scenario.date(2 * SEASON), color="#eef1f4", zorder=0)  # type: ignore[arg-type]
-            report.figure(
-                figure, f"{unit} each week: the model's line, and the data. Shaded weeks are held out."
-            )
+    report.table(table, "nMAE: the sum of the absolute errors, over the sum of what was observed")
+    held_out = [(scenario.date(SEASON), scenario.date(2 * SEASON - 7))]
+    for measure, by in ("cases", "age_group"), ("positives", "virus"):
+        chart = weekly_by(cells[cells["measure"] == measure], by, shaded=held_out)
+        report.figure(chart, "The line is the model's, and circles are the data. Grey weeks are held out.")
     with output_folder(out / "scores", overwrite=again) as staging:
         write_table(table, staging / "errors.csv")
         write_table(cells, staging / "cells.csv")

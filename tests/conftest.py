@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,26 @@ def _own_cache(tmp_path_factory):
         patch.setenv("RESPVIRUS_CACHE", str(folder))
         yield
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
+    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as it:
+        yield it
+
+
+@pytest.fixture(scope="session")
+def barriers():
+    """Gives what axe-core finds serious or critical on a page, with some of the elements at fault."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    def find(page):
+        found = Axe().run(page).response["violations"]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        return {each["id"]: [node["html"][:200] for node in each["nodes"][:5]] for each in serious}
+
+    return find

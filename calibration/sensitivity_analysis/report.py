@@ -1,10 +1,7 @@
-"""report.html for a sensitivity analysis."""
+"""The report of a sensitivity analysis."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 from numpy.polynomial.legendre import legvander
 
 from calibration.sensitivity_analysis.results import METHODS, Sensitivity
@@ -15,150 +12,166 @@ from calibration.sensitivity_analysis.summary import (
     leader,
     readable,
     title,
+    warnings,
 )
-from respvirus.io import plots
+from respvirus.io import charts
+from respvirus.io.charts import Chart
 from respvirus.io.report import Report
-from respvirus.reports.figures import INK
-from respvirus.reports.run import add_inputs
+from respvirus.reports import words
+from respvirus.reports.inputs import add_inputs
 
-MOST_DRAWN = 40  # parameters
-MOST_DOTS = 300
+MOST_DRAWN = 16  # parameters
+MOST_DOTS = 100
 LISTED = 8
-_PALE, _GREY = "#a9cfe8", "#c4cbd3"
 _CAPTIONS = {
     "morris": "The mean size of each parameter's elementary effects, μ*, in the output's own units, with 95% "
-    "intervals. The dashed line is what chance alone gives.",
-    "sobol": "Sobol's indices, with 95% intervals. The last row stands apart: it is chance's share of all "
-    "variance, its own and the parameters' together.",
+    "intervals. The last row is what chance alone gives.",
+    "sobol": "Sobol's indices, with 95% intervals. The last row stands apart: it is the share of all "
+    "variance, the parameters' included, that is due to chance alone.",
 }
 
 
 def build_report(result: Sensitivity) -> Report:
-    outputs, scenario = result.outputs, result.outputs.scenario
+    """What moves each output most; then all parameters, each output's responses, and the ranges."""
+    outputs, scenario, free = result.outputs, result.outputs.scenario, result.outputs.free
     report = Report(
         f"What moves the epidemic in {scenario.city.name}",
-        f"{result.method.capitalize()}'s method · free parameters: {len(outputs.free.names):,} · "
+        f"{result.method.capitalize()}'s method · free parameters: {len(free.names):,} · "
         f"{len(result.history):,} runs of {scenario.days:,} days · seed {scenario.seed}",
     )
-    leaders = {title(result, output): leader(result, output) for output in outputs.names}
-    report.headline(
-        {
-            f"Leading parameter: {name[0].lower()}{name[1:]}": "none" if row is None else _spaced(row)
-            for name, row in leaders.items()
-        }
-    )
+    if (first := leader(result, "cases")) is None:
+        report.answer("No parameter moves the total of cases by more than chance does.")
+    else:
+        name = words.parameter_name(first["parameter"])
+        report.answer(f"Within these ranges, the total of cases depends most on “{name}”.")
+    for warning in warnings(result):
+        report.warning(warning)
+    report.table(overview(result))
+    names = list(map(str, free.names))
+    report.terms(words.definitions(["infections", "cases"]) | words.parameter_meanings(names))
     for note in MEANING[result.method], *cautions(result):
         report.text(note)
-    with plots.style():
-        report.section("All parameters")
-        cut = f" The {MOST_DRAWN} most influential are drawn." * (len(outputs.free.names) > MOST_DRAWN)
-        report.figure(_overview(result), _CAPTIONS[result.method] + cut)
-        for output in outputs.names:
-            report.section(title(result, output))
-            if output == "loss" and outputs.observations:
-                report.text(f"It is measured against {outputs.observations.description}.")
-            report.text(describe_output(result, output))
-            report.figure(
-                _responses(result, output),
-                "The output against its most influential parameters, while all the others vary too. Dots are "
-                "some of the runs. The line is a parabola fitted to all, allowing for the other parameters.",
-            )
-            table = readable(result, output)
-            report.table(table.head(LISTED))
-            if len(table) > LISTED:
-                report.details("The other parameters", table[LISTED:])
+    report.section("All parameters")
+    cut = f" The {MOST_DRAWN} most influential are drawn." if len(names) > MOST_DRAWN else ""
+    report.figure(_indices(result), _CAPTIONS[result.method] + cut, name="indices")
+    for output in outputs.names:
+        _add_output(report, result, output)
     report.section("Ranges")
-    free = outputs.free
-    ranges = {"Parameter": map(str, free.names), "From": map("{:g}".format, free.low)}
-    ranges |= {"To": map("{:g}".format, free.high)}
-    report.table(pd.DataFrame(ranges).assign(Scale=np.where(free.logarithmic, "logarithmic", "linear")))
+    ranges = {
+        "Parameter": map(words.parameter_name, names),
+        "From": map("{:g}".format, free.low),
+        "To": map("{:g}".format, free.high),
+        "Unit": map(words.parameter_unit, names),
+        "Scale": np.where(free.logarithmic, "logarithmic", "linear"),
+    }
+    report.table(pd.DataFrame(ranges))
     report.text("Any other parameter is held at the scenario's own value, below.")
     add_inputs(report, scenario, "The scenario's own inputs")
     return report
 
 
-def _spaced(row: pd.Series) -> str:
-    """So that a card can break it."""
-    return row["parameter"].replace(".", " ", 1).replace("_", " ")
+def overview(result: Sensitivity) -> pd.DataFrame:
+    """For each output, the most influential parameter that stands out from chance, and its index."""
+    index = "Total (95% interval)" if result.method == "sobol" else "μ* (95% interval)"
+    rows = []
+    for output in result.outputs.names:
+        if (first := leader(result, output)) is None:
+            rows.append((title(result, output), "none", ""))
+        else:
+            name = words.parameter_name(first["parameter"])
+            rows.append(
+                (title(result, output), name, readable(result, output).set_index("Parameter")[index][name])
+            )
+    return pd.DataFrame(rows, columns=["Output", "Leading parameter", index.replace("Total", "Total index")])
 
 
-def _overview(result: Sensitivity) -> Figure:
+def _add_output(report: Report, result: Sensitivity, output: str) -> None:
+    report.section(title(result, output))
+    if output == "loss" and result.outputs.observations:
+        report.text(f"It is measured against {result.outputs.observations.description}.")
+    report.text(describe_output(result, output))
+    report.figure(
+        _responses(result, output),
+        "All the other parameters vary too. Circles are some of the runs. The line is a parabola fitted to "
+        "all, allowing for the other parameters.",
+        name=output,
+    )
+    table = readable(result, output)
+    report.table(table.head(LISTED))
+    if len(table) > LISTED:
+        report.details("The other parameters", table[LISTED:])
+
+
+def _indices(result: Sensitivity) -> Chart:
     """A row for each parameter, the most influential on any output first, and a panel for each output."""
-    key, outputs, table = METHODS[result.method].RANKED_BY, result.outputs.names, result.indices()
+    key, table = METHODS[result.method].RANKED_BY, result.indices()
     relative = table[key] / table.groupby("output")[key].transform("max")
-    names = (
+    ranks = (
         relative.groupby(table["parameter"], sort=False)
         .mean()
-        .sort_values(ascending=False)
-        .index[:MOST_DRAWN]
+        .fillna(0)
+        .rank(method="first", ascending=False)
     )
-    left = min(0.03 + 0.0068 * max(12, *map(len, names)), 0.4)
-    figure, (panels,) = plots.new_figure(
-        1, len(outputs), height=1.3 + 0.23 * len(names), sharey=True, gridspec_kw={"left": left}
+    table = table.assign(rank=table["parameter"].map(ranks)).query(f"rank <= {MOST_DRAWN}")
+    table = table.sort_values("rank", kind="stable").assign(
+        parameter=table["parameter"].map(words.parameter_name)
     )
-    places = np.append(np.arange(len(names)), len(names) + 0.5)
-    for panel, output, (_, noise) in zip(panels, outputs, result.noise().iterrows(), strict=True):
-        rows = table[table["output"] == output].set_index("parameter").loc[names]
-        if result.method == "sobol":
-            _bars(panel, places[:-1] - 0.2, rows, "total", _PALE, "Total", 0.4)
-            _bars(panel, places[:-1] + 0.2, rows, "first", plots.colour(0), "First-order", 0.4)
-            _bars(panel, places[-1:], noise, "share", _GREY, "Chance", 0.7)
-            panel.set_xlabel("share of variance")
-        else:
-            above = rows["above_noise"].to_numpy()
-            _bars(panel, places[:-1][above], rows[above], key, plots.colour(0), "Above the noise", 0.7)
-            _bars(panel, places[:-1][~above], rows[~above], key, _PALE, "Not told from the noise", 0.7)
-            _bars(panel, places[-1:], noise, key, _GREY, "Chance", 0.7)
-            panel.axvline(noise[key], color=INK, linewidth=0.7, linestyle="--")
-            panel.set_xlabel("μ*")
-            panel.xaxis.set_major_formatter(_short)
-        panel.set(title=title(result, output), ylim=(places[-1] + 0.8, -0.8), xlim=(0, None))
-        panel.grid(False, axis="y")
-        panel.grid(True, axis="x")
-        panel.locator_params(axis="x", nbins=4)
-    panels[0].set_yticks(places, [*names, "chance alone"])
-    plots.legend(figure)
-    return figure
+    chance = result.noise().assign(parameter="Chance alone")
+    if result.method == "sobol":
+        value, parts = (
+            "Share of variance",
+            [(table, "total", "Total"), (table, "first", "First-order"), (chance, "share", "Total")],
+        )
+    else:
+        value, parts = "μ*", [(table, key, "μ*"), (chance, key, "μ*")]
+    rows = [
+        pd.DataFrame(
+            {
+                "Output": [title(result, name) for name in own["output"]],
+                "Parameter": own["parameter"],
+                "Index": index,
+            }
+            | {value: own[column], "Low": own[f"{column}_low"], "High": own[f"{column}_high"]}
+        )
+        for own, column, index in parts
+    ]
+    return charts.estimates(
+        pd.concat(rows),
+        value,
+        "Parameter",
+        title="How much each parameter moves each output",
+        interval=("Low", "High"),
+        series="Index" if result.method == "sobol" else None,
+        panel="Output",
+        bars=result.method != "sobol",
+        columns=3 if len(result.outputs.names) == 3 else 2,
+    )
 
 
-def _bars(
-    panel: Axes,
-    places: np.ndarray,
-    rows: pd.DataFrame | pd.Series,
-    key: str,
-    colour: str,
-    label: str,
-    height: float,
-) -> None:
-    if len(places):
-        panel.barh(places, rows[key], height, color=colour, label=label)
-        panel.hlines(places, rows[f"{key}_low"], rows[f"{key}_high"], color=INK, linewidth=0.8)
-
-
-def _responses(result: Sensitivity, output: str) -> Figure:
-    names = result.indices().query(f"output == '{output}'")["parameter"][:4]
-    runs, problem = result.trials().dropna(subset=output), result.outputs.problem()
-    columns = list(map(str, result.outputs.free.names))
-    dots = runs.sample(min(MOST_DOTS, len(runs)), random_state=0)
+def _responses(result: Sensitivity, output: str) -> Chart:
+    runs, columns = result.trials().dropna(subset=output), list(map(str, result.outputs.free.names))
+    units = result.outputs.problem().units(runs[columns].to_numpy())
     # All the parabolas are fitted together, or each would show the others' luck of the draw.
-    terms = legvander(2 * problem.units(runs[columns].to_numpy()) - 1, 2)[..., 1:].reshape(len(runs), -1)
-    mean, *rest = np.linalg.lstsq(np.column_stack([np.ones(len(runs)), terms]), runs[output])[0]
-    units = np.linspace(0, 1, 30)
-    lines = mean + legvander(2 * units - 1, 2)[:, 1:] @ np.reshape(rest, (-1, 2)).T
-    points = problem.points(np.tile(units[:, None], len(columns)))
-    figure, (panels,) = plots.new_figure(1, len(names), height=2.5, sharey=True)
-    for panel, name in zip(panels, names, strict=True):
+    terms = legvander(2 * units - 1, 2)[..., 1:]
+    mean, *rest = np.linalg.lstsq(
+        np.column_stack([np.ones(len(runs)), terms.reshape(len(runs), -1)]), runs[output]
+    )[0]
+    fitted = mean + (terms * np.reshape(rest, (-1, 2))).sum(axis=2)
+    place, parts = "Place in its range, %", []
+    for name in result.indices().query(f"output == '{output}'")["parameter"][:4]:
         index = columns.index(name)
-        panel.plot(dots[name].to_numpy(), dots[output].to_numpy(), ".", color=_PALE)
-        panel.plot(points[:, index], lines[:, index], color=plots.colour(0))
-        panel.set(xlabel=name, xscale="log" if result.outputs.free.logarithmic[index] else "linear")
-        panel.set_xticks(ticks := points[[0, -1], index], map("{:g}".format, ticks))
-        panel.minorticks_off()
-        panel.margins(x=0.08)
-    panels[0].yaxis.set_major_formatter(_short)
-    panels[0].set_title(title(result, output))
-    return figure
-
-
-def _short(value: float, _: int | None) -> str:
-    return EngFormatter(sep="")(value) if abs(value) >= 1000 else f"{value:g}"
+        own = {"Parameter": words.parameter_name(name), "Value": runs[name], place: 100 * units[:, index]}
+        own |= {"This run": runs[output], "Fitted": fitted[:, index]}
+        parts.append(pd.DataFrame(own).sample(min(MOST_DOTS, len(runs)), random_state=0).sort_values(place))
+    heading = f"{title(result, output)}, against the most influential parameters"
+    return charts.curves(
+        pd.concat(parts),
+        place,
+        "Fitted",
+        title=heading,
+        panel="Parameter",
+        points="This run",
+        zero=False,
+        shared_scale=True,
+        height=140,
+    )

@@ -15,15 +15,17 @@ from calibration.search import Trial
 from calibration.sensitivity_analysis import morris, sobol
 from calibration.sensitivity_analysis.outputs import Outputs
 from respvirus.io.provenance import write_run_json
-from respvirus.io.reporters import reporter
+from respvirus.io.reporters import Reported, reporter
 from respvirus.io.tables import write_table
 
 METHODS: dict[str, Any] = {"morris": morris, "sobol": sobol}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity:
+class Sensitivity(Reported):
     """A finished sensitivity analysis. Columns that end in `_low` and `_high` bound 95% intervals."""
+
+    report_kind = "sensitivity"
 
     outputs: Outputs
     units: np.ndarray  # the design, by sample and run

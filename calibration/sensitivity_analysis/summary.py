@@ -8,6 +8,8 @@ import pandas as pd
 from calibration.losses import LOSS_TITLES
 from calibration.sensitivity_analysis.outputs import TITLES
 from calibration.sensitivity_analysis.results import Sensitivity
+from respvirus.io.report import shown
+from respvirus.reports import words
 
 SHOWN = 6  # parameters of each output, in the terminal
 MEANING = {
@@ -22,6 +24,7 @@ MEANING = {
 
 
 def title(result: Sensitivity, output: str) -> str:
+    """An output's name for readers."""
     return f"Loss ({LOSS_TITLES[result.outputs.loss]})" if output == "loss" else TITLES[output]
 
 
@@ -40,14 +43,22 @@ def readable(result: Sensitivity, output: str) -> pd.DataFrame:
             "σ": [f"{value:,.{places}f}" for value in rows["sigma"]],
             "Above the noise": ["yes" if above else "no" for above in rows["above_noise"]],
         }
-    return pd.DataFrame({"Parameter": rows["parameter"].tolist(), **columns})
+    return pd.DataFrame({"Parameter": list(map(words.parameter_name, rows["parameter"])), **columns})
 
 
 def describe_output(result: Sensitivity, output: str) -> str:
+    """Its spread over the runs, and what chance alone does to it."""
     noise, places = result.noise().set_index("output").loc[output], _places(result, output)
-    if not noise["sd"]:
-        return f"It is {noise['mean']:,.{places}f} in every run, so there is nothing to explain."
     spread = f"Over all runs its mean is {noise['mean']:,.{places}f} (SD {noise['sd']:,.{places}f})."
+    always = f"{noise['mean']:,.{places}f}"
+    if output == "peak_week":  # the mean of weeks in different waves would be a week of neither
+        weeks = result.trials()[output].quantile([0, 0.5, 1], interpolation="nearest")
+        first, median, last = (shown(result.outputs.scenario.date(7 * int(week - 1))) for week in weeks)
+        spread = f"The highest week begins between {first} and {last}, and on {median} in the median run."
+        spread += " Effects are in weeks."
+        always = f"the week from {first}"
+    if not noise["sd"]:
+        return f"It is {always} in every run, so there is nothing to explain."
     if result.method == "morris":
         chance = f"Chance alone gives a μ* of {_estimate(noise, 'mu_star', places)}."
     else:
@@ -66,9 +77,9 @@ def leader(result: Sensitivity, output: str) -> pd.Series | None:
     return rows.iloc[0] if len(rows) else None
 
 
-def cautions(result: Sensitivity) -> list[str]:
-    """What a reader must know before using the numbers."""
-    scenario, notes = result.outputs.scenario, []
+def warnings(result: Sensitivity) -> list[str]:
+    """Reasons to distrust the numbers."""
+    notes = []
     if lost := int((~result.complete).sum()):
         failed = [trial for trial in result.history if trial.error]
         notes.append(
@@ -76,10 +87,22 @@ def cautions(result: Sensitivity) -> list[str]:
             "left out. The indices say nothing of the parts of the ranges where runs fail. The first failed "
             f"with {failed[0].error}"
         )
-    notes.append(
+    weeks = result.outputs.scenario.days // 7
+    if late := int((result.trials()["peak_week"] == weeks).sum()):
+        notes.append(
+            f"In {late:,} of the runs the last week is the highest, so the peak may be still to come. "
+            "They count with that week: run more days before relying on the indices of the peak."
+        )
+    return notes
+
+
+def cautions(result: Sensitivity) -> list[str]:
+    """What the indices hold for."""
+    scenario = result.outputs.scenario
+    notes = [
         "The indices hold for these ranges, with each parameter varied independently of the others: they are "
         "not those of a posterior."
-    )
+    ]
     if scenario.sample_size < scenario.city.people:
         notes[-1] += (
             f" {scenario.sample_size:,} agents stand for the city's {scenario.city.people:,} people, so "
@@ -93,12 +116,15 @@ def cautions(result: Sensitivity) -> list[str]:
 
 
 def as_text(result: Sensitivity) -> str:
+    """What the command prints."""
     blocks = [
         f"{title(result, output)}\n{textwrap.fill(describe_output(result, output), 110)}\n"
         + readable(result, output).head(SHOWN).to_string(index=False)
         for output in result.outputs.names
     ]
-    notes = (textwrap.fill(note, 110) for note in (MEANING[result.method], *cautions(result)))
+    notes = (
+        textwrap.fill(note, 110) for note in (MEANING[result.method], *warnings(result), *cautions(result))
+    )
     return "\n\n".join([*blocks, *notes])
 
 

@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from respvirus.city import places
+from respvirus.city.boundaries import Outline, read_outlines
 from respvirus.city.calendar import Days, includes
 from respvirus.city.codes import HOME, IMPORTATION, SettingCodes
 from respvirus.city.community import Community
@@ -89,6 +90,7 @@ class City(Definition):
     size: Annotated[Count, Field(le=MOST_PEOPLE)] | None = None  # the household table's total unless given
     population_seed: Whole = 0
     households: Households
+    boundaries: dict[str, Outline] | None = None  # of the districts, from a GeoJSON file
     age_sex: Pyramid
     families: Families
     immunoglobulin: Immunoglobulin
@@ -158,6 +160,19 @@ class City(Definition):
                 hint = suggest(partial[0], others)
                 raise ValueError(f"unknown setting '{partial[0]}'. {hint} A new one needs `attendance`.")
         return settings
+
+    @field_validator("boundaries", mode="before")
+    @classmethod
+    def _boundaries(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None or "households" not in info.data:
+            return None
+        if len(districts := info.data["households"].districts) < 2:
+            raise ValueError("a map needs districts. Give the households a `district` column.")
+        if isinstance(value, str | Path):
+            return read_outlines(located(value, info.context or Path()), districts)
+        if isinstance(value, Mapping) and (missing := [name for name in districts if name not in value]):
+            raise ValueError(f"'{missing[0]}' has no outline. Give a GeoJSON file with all the districts.")
+        return value
 
     @field_validator("temperature", mode="before")
     @classmethod

@@ -71,7 +71,7 @@ def is_set(value: Any) -> bool:
 
 def _parts(city: "City") -> dict[str, Any]:
     """All that can be borrowed, by its key."""
-    own = ("name", "population_seed", "observed", "previous_season", "settings", "community")
+    own = ("name", "population_seed", "boundaries", "observed", "previous_season", "settings", "community")
     parts = {key: value for key, value in city if key not in own}
     for name, setting in city.settings.items():
         parts |= {f"settings.{name}.{key}": value for key, value in setting if is_set(value)}

@@ -6,6 +6,7 @@ and panels keep the table's order. Series differ in dash or shape as well as col
 """
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +19,7 @@ type Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.ConcatChart | alt
 
 _DASHES = ([1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4], [13, 3], [1, 4], [6, 2, 2, 2, 2, 2])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-left")
-_LABEL_LETTERS = 20  # in a line of a row's label
-_WRAPPED = rf"split(trim(replace(datum.label, regexp('(.{{1,{_LABEL_LETTERS}}})(\\s+|$)|(.{{{_LABEL_LETTERS}}})', 'g'), '$1$3\n')), '\n')"  # noqa: E501
+_LABEL_LETTERS, _LEGEND_LETTERS = 28, 36  # in a line of a row's label, and of a series' name
 _NUMBER_LABEL = "abs(datum.value) >= 1000 ? format(datum.value, '~s') : format(datum.value, ',~r')"
 _DATE_LABEL = {"year": "%Y", "quarter": "%b", "month": "%b", "week": "%-d %b", "date": "%-d %b"}
 
@@ -39,6 +39,7 @@ def curves(
     log: bool = False,
     zero: bool = True,
     shared_scale: bool = False,
+    shared_x: bool = True,
     columns: int = 4,
     height: int | None = None,
 ) -> Chart:
@@ -46,8 +47,8 @@ def curves(
 
     Args:
         series: the column that names each line.
-        panel: the column that names each panel. They have their own scales unless `shared_scale`, and at
-            most `columns` stand in a row.
+        panel: the column that names each panel. At most `columns` stand in a row.
+        shared_scale, shared_x: whether all panels have one scale of `y`, and of `x`.
         bands: pairs of columns, low and high, to shade between. Overlapping bands are darker.
         points: a column to draw as open circles, such as observations.
         shaded: ranges of `x` with a grey background, such as holidays.
@@ -58,7 +59,7 @@ def curves(
     across = _position(table, x, ticks=4 if panel and columns > 2 else 8)
     up = _position(table, y, log=log, zero=zero, ticks=4 if panel else 6)
     if panel:
-        up["title"] = None
+        up["title"] = None  # the chart's title says it once
     paint = _series(table, series, "color")
     layers = []
     if shaded:
@@ -75,7 +76,7 @@ def curves(
         circle = {"type": "point", "color": INK, "fill": "white", "size": 28, "strokeWidth": 1, "opacity": 1}
         layers.append(_layer(circle, {"x": across, "y": up | {"field": _field(points)}}))
     layers.append(_pointer(table, across, up, [y, *filter(None, [points])]))
-    return _assemble(table, layers, title, series, panel, columns, height, {"y": shared_scale})
+    return _assemble(table, layers, title, series, panel, columns, height, {"x": shared_x, "y": shared_scale})
 
 
 def estimates(
@@ -171,7 +172,8 @@ def heatmap(
         if signed
         else {"domain": [0, most], "range": shades[1:]}
     )
-    axis = {"orient": "top", "labelAngle": -40, "labelAlign": "left", "ticks": False, "domain": False}
+    angle = {"expr": f"width < {7 * _longest(table, x) * table[x].nunique()} ? 270 : 0"}  # upright if crowded
+    axis = {"orient": "top", "labelAngle": angle, "ticks": False, "domain": False}
     place = {"x": _rows(table, x, 0) | {"axis": axis}, "y": _rows(table, label, 0), "tooltip": tooltip(table)}
     number = {"field": _field(value), "type": "quantitative"}
     shade = number | {"scale": scale | {"interpolate": "rgb"}} | ({"legend": None} if form else {})
@@ -183,11 +185,17 @@ def heatmap(
 
 def tooltip(table: pd.DataFrame) -> list[dict[str, Any]]:
     """The tooltip encoding that shows a row of this table in full, for charts that are written by hand."""
-    formats = {"temporal": {"format": "%-d %b %Y"}, "quantitative": {"format": ",.15~g"}, "nominal": {}}
+    # Without a format, even an empty one, Vega-Lite 6.4 shows the nearest point's text as "undefined".
+    formats = {"temporal": "%-d %b %Y", "quantitative": ",.15~g", "nominal": ""}
     return [
-        {"field": _field(name), "title": name, "type": _kind(column)} | formats[_kind(column)]
+        {"field": _field(name), "title": name, "type": _kind(column), "format": formats[_kind(column)]}
         for name, column in table.items()
     ]
+
+
+def differ_widely(values: pd.Series) -> bool:
+    """Whether these numbers suit a logarithmic scale."""
+    return bool(0 < 3 * values.min() < values.max())
 
 
 def _field(name: Any) -> str:
@@ -225,11 +233,18 @@ def _position(
 
 
 def _rows(table: pd.DataFrame, label: str, padding: float = 0.2) -> dict[str, Any]:
-    axis = {"labelExpr": _WRAPPED, "ticks": False, "domain": False, "labelPadding": 6, "labelLimit": 0}
+    lines = _wrapped("datum.label", _LABEL_LETTERS)
+    axis = {"labelExpr": lines, "ticks": False, "domain": False, "labelPadding": 6, "labelLimit": 0}
     # Vega hangs further lines below the first, so the label moves up by half of them.
-    axis["labelOffset"] = {"expr": f"-6 * (length({_WRAPPED}) - 1)"}
+    axis["labelOffset"] = {"expr": f"-6 * (length({lines}) - 1)"}
     scale = {"domain": _names(table, label), "paddingInner": padding}
     return {"field": _field(label), "type": "nominal", "title": None, "scale": scale, "axis": axis}
+
+
+def _wrapped(text: str, letters: int) -> str:
+    """A Vega expression for the lines of a text, broken at spaces where it has them."""
+    line = rf"(.{{1,{letters}}})(\\s+|$)|(.{{{letters}}})"
+    return rf"split(trim(replace({text}, regexp('{line}', 'g'), '$1$3\n')), '\n')"
 
 
 def _longest(table: pd.DataFrame, column: str) -> int:
@@ -237,7 +252,7 @@ def _longest(table: pd.DataFrame, column: str) -> int:
 
 
 def _row_height(table: pd.DataFrame, label: str) -> int:
-    return 22 + 12 * (_longest(table, label) // (_LABEL_LETTERS + 1))
+    return 9 + 12 * max((len(textwrap.wrap(str(n), _LABEL_LETTERS)) for n in _names(table, label)), default=1)
 
 
 def _series(table: pd.DataFrame, column: str | None, *channels: str) -> dict[str, Any]:
@@ -250,6 +265,7 @@ def _series(table: pd.DataFrame, column: str | None, *channels: str) -> dict[str
         "shape": [_SHAPES[i % len(_SHAPES)] for i in range(len(names))],
     }
     legend: dict[str, Any] = {"title": None, "symbolLimit": 0, "symbolOpacity": 1}
+    legend["labelExpr"] = _wrapped("datum.label", _LEGEND_LETTERS)
     if "strokeDash" in channels:
         legend |= {"symbolType": "stroke", "symbolSize": 700, "symbolStrokeWidth": 2}
     field = {"field": _field(column), "type": "nominal", "legend": legend}
@@ -306,7 +322,7 @@ def _assemble(
     label: str | None = None,
 ) -> Chart:
     """The widths here serve notebooks. A report sets its own, with the help of `usermeta`."""
-    hints = {"longestSeries": _longest(table, series) if series else 0}
+    hints = {"longestSeries": min(_longest(table, series), _LEGEND_LETTERS) if series else 0}
     if not panel:
         return alt.LayerChart(
             data=table, layer=layers, title=title, width=640, height=height or 260, usermeta=hints
@@ -315,6 +331,7 @@ def _assemble(
     columns = max(1, min(columns, len(names)))
     if label:
         hints["labelWidth"] = 12 + 6 * min(_longest(table, label), _LABEL_LETTERS)
+    header = {"labelExpr": _wrapped("datum.value", 28 if columns > 2 or label else 42)}
     scales = {channel: "shared" if same else "independent" for channel, same in (shared or {}).items()}
     axes = {"x": "independent"} if label else {"x": "independent", "y": "independent"}
     return alt.FacetChart(
@@ -322,7 +339,7 @@ def _assemble(
         spec=alt.LayerChart(
             layer=layers, width=760 // columns - 50, height=height or (110 if columns > 2 else 150)
         ),
-        facet={"field": _field(panel), "type": "nominal", "sort": names, "title": None},
+        facet={"field": _field(panel), "type": "nominal", "sort": names, "title": None, "header": header},
         columns=columns,
         resolve={"scale": scales, "axis": axes},
         spacing=14,

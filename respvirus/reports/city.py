@@ -1,29 +1,27 @@
 """A city's check: its synthetic population drawn beside its inputs."""
 
+import datetime as dt
 from inspect import signature
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from respvirus.city.checks import origins
 from respvirus.city.definition import City
 from respvirus.config.ages import AGES, age_range
 from respvirus.config.definitions import read_toml
-from respvirus.io import plots
+from respvirus.io import charts
+from respvirus.io.charts import Chart
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.report import Report
 from respvirus.population import Population, populate
-from respvirus.reports.figures import INK, grid
 from respvirus.resources import check_memory
 from respvirus.scenario import Scenario
 
 SAMPLE = 500_000
-_INPUT: dict[str, Any] = {"color": INK, "linewidth": 1.1, "label": "Input"}
+_SYNTHETIC = "Synthetic people"
 
 
 def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: bool) -> list[str]:
@@ -36,36 +34,21 @@ def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: b
     scenario = scenario.replace(agents=agents or min(SAMPLE, scenario.sample_size))
     check_memory(scenario)
     people = populate(city, scenario.agents)
-    findings = [
-        f"{city.name}: {city.people:,} people, from {city.start} for {scenario.days} days.",
-        *origins(city),
-    ]
+    summary = f"{city.name}: {city.people:,} people, from {city.start} for {scenario.days} days."
+    warnings = []
     wanted, built = city.age_sex.child_share(city.families.adult_age), city.households.child_share
     if abs(wanted - built) > 0.01:
-        findings.append(
+        warnings.append(
             f"Children are {wanted:.1%} of the pyramid, but {built:.1%} of the households' people, and the "
             "households decide. To follow the pyramid, leave `households` out or correct it."
         )
     report = Report(f"The synthetic population of {city.name}", f"{len(people):,} agents")
-    for finding in findings:
-        report.text(finding)
-    with plots.style():
-        report.section("People")
-        report.figure(
-            _ages(city, people), "Per cent of all people, by year of age and by their household's size."
-        )
-        report.table(_age_groups(city, people))
-        if city.settings:
-            report.section("Settings")
-            report.figure(
-                _attendance(city, people),
-                "Per cent who attend, by age. Teachers and carers who stay at home come out of the workers.",
-            )
-            report.table(_settings(city, people))
-        report.section("Calendar and weather")
-        report.figure(
-            _year(scenario), "The daily mean temperature, and the days on which each setting is open."
-        )
+    report.answer(f"{summary} {_agreement(city, people)}")
+    for warning in warnings:
+        report.warning(warning)
+    for sentence in origins(city):
+        report.text(sentence)
+    _add_figures(report, scenario, people)
     with output_folder(out, overwrite=overwrite) as staging:
         report.write(staging / "report.html")
         write_run_json(
@@ -73,7 +56,7 @@ def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: b
             "city",
             {"agents": len(people), "borrowed": city.borrowed, "scenario": scenario.describe()},
         )
-    return findings
+    return [summary, *origins(city), *warnings]
 
 
 def _is_scenario(path: Path) -> bool:
@@ -83,29 +66,70 @@ def _is_scenario(path: Path) -> bool:
     return "city" in keys or len(of_scenario) > len(of_city)
 
 
-def _ages(city: City, people: Population) -> Figure:
-    figure, ((pyramid, homes),) = plots.new_figure(1, 2, height=4)
-    counts, oldest = city.age_sex.counts(), int(people.age.max()) + 2
-    for male, (side, name) in enumerate(((1, "Women"), (-1, "Men"))):
-        built = 100 * np.bincount(people.age[people.male == male], minlength=AGES) / len(people)
-        shape: dict[str, Any] = {"edges": np.arange(AGES + 1), "orientation": "horizontal"}
-        pyramid.stairs(
-            side * built, **shape, fill=True, color=plots.colour(5 * (1 - male)), alpha=0.75, label=name
+def _agreement(city: City, people: Population) -> str:
+    given, built = _age_groups(city, people).T.to_numpy()
+    gap = np.ceil(100 * np.abs(given - built).max()) / 100
+    return f"Each age group's share of the synthetic people is within {gap:.2f} points of the pyramid's."
+
+
+def _add_figures(report: Report, scenario: Scenario, people: Population) -> None:
+    city = scenario.city
+    report.section("People")
+    report.figure(_ages(city, people), name="ages")
+    report.table(_age_groups(city, people))
+    report.figure(_households(city, people), name="households")
+    if city.settings:
+        report.section("Settings")
+        caption = "Teachers and carers who stay at home come out of the workers."
+        report.figure(_attendance(city, people), caption, name="attendance")
+        report.table(_settings(city, people))
+    report.section("Calendar and weather")
+    dates = [scenario.date(day) for day in range(min(scenario.days, 3 * 366))]
+    report.figure(_weather(city, dates), name="temperature")
+    if city.settings:
+        report.figure(_calendar(city, dates), name="calendar")
+
+
+def _origin(city: City, key: str) -> str:
+    """So that what was borrowed is never drawn as the user's own."""
+    return f"Borrowed from {source}" if (source := city.borrowed.get(key)) else "Input"
+
+
+def _beside(built: np.ndarray, given: np.ndarray, origin: str, x: str, y: str) -> pd.DataFrame:
+    """Two rows of shares, which count from x = 0, as a tidy table of percentages."""
+    shares = {_SYNTHETIC: pd.Series(built), origin: pd.Series(given)}
+    return (100 * pd.concat(shares, names=["Source", x])).rename(y).reset_index()
+
+
+def _ages(city: City, people: Population) -> Chart:
+    counts, parts = city.age_sex.counts(), []
+    for male, sex in enumerate(("Women", "Men")):
+        built = np.bincount(people.age[people.male == male], minlength=AGES) / len(people)
+        table = _beside(
+            built, counts[male] / counts.sum(), _origin(city, "age_sex"), "Age", "% of all people"
         )
-        pyramid.stairs(
-            side * 100 * counts[male] / counts.sum(), **shape, **_INPUT | {"label": "Input" * male}
-        )
-    pyramid.set(title="Age", ylim=(0, oldest))
-    pyramid.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+        parts.append(table[table["Age"] <= people.age.max() + 1].assign(Sex=sex))
+    title = "Percentage of all people, by year of age"
+    return charts.curves(
+        pd.concat(parts),
+        "Age",
+        "% of all people",
+        title=title,
+        series="Source",
+        panel="Sex",
+        shared_scale=True,
+    )
+
+
+def _households(city: City, people: Population) -> Chart:
     sizes = np.array(city.households.size)
     given = np.bincount(sizes, sizes * np.array(city.households.households)) / city.households.people
     built = np.bincount(people.links["housemates"].astype(int) + 1) / len(people)
-    homes.bar(range(1, built.size), 100 * built[1:], color=plots.colour(0), alpha=0.75)
-    homes.plot(range(1, given.size), 100 * given[1:], "o", color=INK)
-    homes.set(title="Household size")
-    homes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    plots.legend(figure)
-    return figure
+    table = _beside(built, given, _origin(city, "households"), "Household size", "% of all people")
+    table = table[table["% of all people"] > 0].sort_values("Household size", kind="stable")
+    table["Household size"] = table["Household size"].astype(str)
+    title = "Percentage of all people, by the size of their household"
+    return charts.estimates(table, "% of all people", "Household size", title=title, series="Source")
 
 
 def _age_groups(city: City, people: Population) -> pd.DataFrame:
@@ -114,28 +138,28 @@ def _age_groups(city: City, people: Population) -> pd.DataFrame:
         group: (counts[ages].sum() / counts.sum(), people.aged(ages).size / len(people))
         for group, ages in zip(city.age_groups, map(age_range, city.age_groups), strict=True)
     }
-    return 100 * pd.DataFrame(rows, ["Input, %", "Synthetic, %"]).T.rename_axis("Ages")
+    return 100 * pd.DataFrame(rows, [f"{_origin(city, 'age_sex')}, %", "Synthetic, %"]).T.rename_axis("Ages")
 
 
-def _attendance(city: City, people: Population) -> Figure:
-    figure, panels = grid(len(city.settings), 4)
-    counts, everyone = city.age_sex.counts(), np.bincount(people.age, minlength=AGES)
-    for index, (panel, (name, setting)) in enumerate(zip(panels, city.settings.items(), strict=True)):
+def _attendance(city: City, people: Population) -> Chart:
+    counts, everyone, parts = city.age_sex.counts(), np.bincount(people.age, minlength=AGES), []
+    for index, (name, setting) in enumerate(city.settings.items()):
         given = (setting.chances() * counts).sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-300)
         built = np.bincount(people.age[(people.setting == index) & (people.teacher == 0)], minlength=AGES)
-        panel.stairs(
-            100 * built / np.maximum(everyone, 1),
-            fill=True,
-            color=plots.colour(0),
-            alpha=0.75,
-            label="Synthetic",
-        )
-        panel.stairs(100 * given, **_INPUT)
+        origin = _origin(city, f"settings.{name}.attendance")
+        table = _beside(built / np.maximum(everyone, 1), given, origin, "Age", "% who attend")
         ages = np.flatnonzero(given) if given.any() else np.array([0, 90])
-        panel.set(title=name, xlim=(max(ages[0] - 2, 0), ages[-1] + 3), ylim=(0, 105))
-        panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    plots.legend(figure)
-    return figure
+        parts.append(table[table["Age"].between(ages[0] - 1, ages[-1] + 1)].assign(Setting=name))
+    return charts.curves(
+        pd.concat(parts),
+        "Age",
+        "% who attend",
+        title="Percentage who attend each setting, by age",
+        series="Source",
+        panel="Setting",
+        shared_scale=True,
+        shared_x=False,
+    )
 
 
 def _settings(city: City, people: Population) -> pd.DataFrame:
@@ -150,20 +174,34 @@ def _settings(city: City, people: Population) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Setting")
 
 
-def _year(scenario: Scenario) -> Figure:
-    city, dates = scenario.city, [scenario.date(day) for day in range(min(scenario.days, 3 * 366))]
-    figure, ((weather,), (calendar,)) = plots.new_figure(
-        2, 1, height=5, sharex=True, gridspec_kw={"left": 0.12}
+def _weather(city: City, dates: list[dt.date]) -> Chart:
+    table = pd.DataFrame({"Date": pd.to_datetime(dates), "°C": [city.temperature.on(date) for date in dates]})
+    table["Source"] = _origin(city, "temperature")
+    return charts.curves(
+        table, "Date", "°C", title="Daily mean temperature", series="Source", zero=False, height=180
     )
-    weather.plot(dates, [city.temperature.on(date) for date in dates], color=plots.colour(1))
-    weather.set(title="°C")
-    for row, name in enumerate(city.settings):
-        is_open = np.array([city.is_open(name, date) for date in dates])
-        calendar.fill_between(
-            dates, row - 0.35 * is_open, row + 0.35 * is_open, step="post", color=plots.colour(0), linewidth=0
-        )
-    calendar.set_yticks(range(len(city.settings)), list(city.settings))
-    calendar.set(title="Open")
-    calendar.invert_yaxis()
-    calendar.grid(False)
-    return figure
+
+
+def _calendar(city: City, dates: list[dt.date]) -> Chart:
+    def days_open(name: str) -> pd.DataFrame:
+        weeks = [dates[first : first + 7] for first in range(0, max(len(dates) - 6, 1), 7)]
+        counts = [sum(city.is_open(name, date) for date in week) for week in weeks]
+        return pd.DataFrame(
+            {
+                "Setting": name,
+                "Week beginning": pd.to_datetime([week[0] for week in weeks]),
+                "Days open": counts,
+            }
+        ).assign(Source=_origin(city, f"settings.{name}.closed"))
+
+    return charts.curves(
+        pd.concat(map(days_open, city.settings)),
+        "Week beginning",
+        "Days open",
+        title="Days on which each setting is open, each week",
+        series="Source",
+        panel="Setting",
+        shared_scale=True,
+        columns=2,
+        height=90,
+    )

@@ -1,73 +1,70 @@
-"""report.html for a comparison."""
+"""The report of a comparison. Every difference is baseline less variant, so a benefit is positive."""
 
-import numpy as np
 import pandas as pd
-from matplotlib.dates import date2num
-from matplotlib.figure import Figure
 
-from respvirus.io import plots
+from respvirus.io import charts
+from respvirus.io.charts import Chart
 from respvirus.io.report import Report
-from respvirus.reports import figures
+from respvirus.reports import words
 from respvirus.reports.comparison_summary import (
     SIDE_BY_SIDE,
+    SIGN,
     cautions,
     has_both_kinds,
+    highest_week,
+    in_a_sentence,
     incurred,
     like_the_baseline,
     main_measure,
-    measure_name,
+    main_name,
+    main_set,
+    peaks,
     readable,
     side_by_side,
+    warnings,
 )
-from respvirus.reports.run import SEVERE_NOTE, add_inputs, period
-from respvirus.studies.comparison.effects import Comparison
+from respvirus.reports.inputs import add_inputs
+from respvirus.reports.run import SEVERE_NOTE, period
+from respvirus.reports.run_charts import school_holidays
+from respvirus.reports.weeks import WEEK
+from respvirus.studies.comparison.effects import ARM, Comparison
 
-MOST_DRAWN = 16  # variants in one figure, as the palette has colours
+MOST_TOLD = 4  # variants that get a sentence each
+MOST_DRAWN = 8  # variants in one figure, as lines have dashes
 
 
 def build_report(comparison: Comparison) -> Report:
+    """What each variant averts and costs first, then by week, age and virus, and how the arms differ."""
     baseline, measure = comparison.arms[0], main_measure(comparison)
     report = Report(
         f"Comparing scenarios in {baseline.scenario.city.name}",
         f"{period(baseline)} · against “{comparison.baseline}”",
     )
-    averted = comparison.averted()
-    drawn = any(comparison.drawn.values())
-    leading = _main_set(comparison, averted) if sum(map(bool, comparison.drawn.values())) == 1 else averted
-    arms = leading[leading["measure"] == measure].groupby("scenario", sort=False)
-    if len(comparison.variants) <= 6:
-        report.headline(
-            {f"{measure.capitalize()} averted: {name}": _headline(own, drawn) for name, own in arms}
-        )
-    for note in cautions(comparison):
-        report.text(note)
-    with plots.style():
-        report.section("Averted")
-        report.figure(
-            _effects(comparison, averted), "Percentage of the baseline averted, with 95% intervals."
-        )
-        if has_both_kinds(comparison):
-            report.table(side_by_side(comparison), SIDE_BY_SIDE)
-        report.table(_table(averted))
-        if comparison.severe:
-            report.text(SEVERE_NOTE)
-        if baseline.days >= 7:
-            _add_weeks(report, comparison, measure)
-        for by, title in ("age_group", "By age"), ("virus", "By virus"):
-            report.section(title)
-            table = comparison.averted(by)
-            for shown in measure, *comparison.severe[:1]:
-                caption = f"{shown.capitalize()} averted, with 95% intervals.{_scope(comparison)}"
-                rows = _main_set(comparison, table[table["measure"] == shown])
-                report.figure(_bars(comparison, rows, by), caption)
-            report.details(f"Every measure {title.lower()}", _table(table))
+    _add_answer(report, comparison)
+    report.section("Averted")
+    report.figure(_effects(comparison), "Lines are 95% intervals.", name="averted")
+    if has_both_kinds(comparison):
+        report.table(side_by_side(comparison), SIDE_BY_SIDE)
+    report.table(_table(comparison.averted()))
+    if comparison.severe:
+        report.text(SEVERE_NOTE)
     report.section("Costs")
-    report.table(_table(incurred(comparison)))
+    report.table(_table(incurred(comparison), "Saved"))
     report.text(
         "Only days on which a setting would be open count, and nobody loses one twice. School days are those "
         "of all pupils and students; work days include teachers'. Carers' days are those spent with a sick "
         "child: the model gives no leave for a closure, so it understates what one costs parents."
     )
+    if baseline.days >= 7:
+        _add_weeks(report, comparison, measure)
+    for by, title in ("age_group", "By age"), ("virus", "By virus"):
+        report.section(title)
+        table = comparison.averted(by)
+        for shown in measure, *comparison.severe[:1]:
+            chart = _bars(comparison, table[table["measure"] == shown], by, shown)
+            name = by if shown == measure else f"{shown}_by_{by}"
+            report.figure(chart, f"Lines are 95% intervals.{_scope(comparison)}", name=name)
+        report.details(f"Every measure {title.lower()}", _table(table))
     report.section("How the arms differ")
     report.table(comparison.differences().set_axis(["Arm", "Input", "In baseline", "In this arm"], axis=1))
     for name in like_the_baseline(comparison):
@@ -76,100 +73,127 @@ def build_report(comparison: Comparison) -> Report:
     return report
 
 
-def _table(table: pd.DataFrame) -> pd.DataFrame:
+def overview(comparison: Comparison) -> pd.DataFrame:
+    """A row for each variant: the count and percentage that it averts, and what it saves of each cost."""
+    measure, averted = main_measure(comparison), comparison.averted()
+    rows, arm = averted[averted["measure"] == measure], averted.columns.intersection(ARM).tolist()
+    table = readable(rows)[["Averted (95% interval)", "% of baseline"]].set_index(rows.set_index(arm).index)
+    table.columns = [f"{words.title(measure)} averted (95% interval)", "% averted"]
+    for cost, own in incurred(comparison).groupby("measure", sort=False):
+        saved = own.set_index(arm)["averted"].reindex(table.index, fill_value=0)
+        table[f"{words.title(cost).removesuffix(' lost')} saved"] = saved.round()
+    return table.reset_index().rename(columns={"parameter_set": "Parameter set", "scenario": "Variant"})
+
+
+def _add_answer(report: Report, comparison: Comparison) -> None:
+    measure = main_measure(comparison)
+    averted, costs = (main_set(comparison, t) for t in (comparison.averted(), incurred(comparison)))
+    rows = averted[averted["measure"] == measure]
+    under = f"With the parameter set “{main_name(comparison)}”, the" if len(comparison.sets) > 1 else "The"
+    opening = f"{under} baseline has {rows['baseline'].iloc[0]:,.0f} {measure}."
+    if len(rows) > MOST_TOLD:
+        opening += f" Of the {len(rows):,} variants, these two avert the most and the least."
+        rows = rows.sort_values("averted").iloc[[-1, 0]]
+    report.answer(opening)
+    for _, row in rows.iterrows():
+        report.answer(in_a_sentence(row, costs[costs["scenario"] == row["scenario"]]))
+    for warning in warnings(comparison):
+        report.warning(warning)
+    report.table(_unbroken(overview(comparison)), SIGN)
+    report.terms(words.definitions(comparison.measures))
+    for note in cautions(comparison):
+        report.text(note)
+
+
+def _table(table: pd.DataFrame, effect: str = "Averted") -> pd.DataFrame:
+    return _unbroken(readable(table, effect))
+
+
+def _unbroken(table: pd.DataFrame) -> pd.DataFrame:
     """A cell may break before an interval, but not inside it."""
-    return readable(table).replace(r"(?<=\d) to (?=[-+\d])", "\u00a0to\u00a0", regex=True)
-
-
-def _headline(rows: pd.DataFrame, drawn: bool) -> str:
-    """The percentage with its interval, or its range over the parameter sets."""
-    if rows["percent"].isna().all():
-        return "none to avert"
-    if len(rows) > 1:
-        return f"{rows['percent'].min():z.1f} to {rows['percent'].max():z.1f}%"
-    percent, low, high = rows[["percent", "percent_low", "percent_high"]].iloc[0]
-    interval = f" ({low:z.1f} to {high:z.1f})" if drawn else f" ± {percent - low:.1f}"
-    return f"{percent:z.1f}%" + interval * bool(low <= high)
-
-
-def _main_name(comparison: Comparison) -> str:
-    """The first parameter set that is draws, or else the first."""
-    return max(comparison.sets, key=lambda name: bool(comparison.drawn[name]))
-
-
-def _main_set(comparison: Comparison, table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["parameter_set"] == _main_name(comparison)] if "parameter_set" in table else table
+    return table.replace(r"(?<=\d) to (?=[-+\d])", "\u00a0to\u00a0", regex=True)
 
 
 def _scope(comparison: Comparison) -> str:
-    sets = f" For the parameter set “{_main_name(comparison)}”." * (len(comparison.sets) > 1)
-    return sets + f" The first {MOST_DRAWN} variants are drawn." * (len(comparison.variants) > MOST_DRAWN)
+    scope = f" For the parameter set “{main_name(comparison)}”." if len(comparison.sets) > 1 else ""
+    if len(comparison.variants) > MOST_DRAWN:
+        scope += f" The first {MOST_DRAWN} variants are drawn."
+    return scope
+
+
+def _drawn(comparison: Comparison, table: pd.DataFrame) -> pd.DataFrame:
+    table = main_set(comparison, table)
+    return table[table["scenario"].isin(comparison.variants[:MOST_DRAWN])]
 
 
 def _add_weeks(report: Report, comparison: Comparison, measure: str) -> None:
+    weeks = _drawn(comparison, comparison.weekly_change(measure))
+    weeks = weeks.rename(columns={"scenario": "Scenario", "week_start": WEEK})
+    count, averted = words.title(measure), f"{words.title(measure)} averted"
+    baseline = weeks.drop_duplicates(WEEK).assign(Scenario=comparison.baseline, variant=weeks["baseline"])
+    arms = pd.concat([baseline, weeks]).rename(columns={"variant": count})[["Scenario", WEEK, count]]
+    holidays = school_holidays(comparison.arms[0])
+    notes = (" School holidays are grey." if holidays else "") + _scope(comparison)
     report.section("Week by week")
-    figure, ((top,), (bottom,)) = plots.new_figure(2, height=5.6)
-    changes = _main_set(comparison, comparison.weekly_change(measure))
-    for i, name in enumerate(comparison.variants[:MOST_DRAWN]):
-        own = changes[changes["scenario"] == name]
-        middles = date2num(own["week_start"].to_numpy()) + 3
-        if not i:
-            top.plot(
-                middles, own["baseline"].to_numpy(), color=plots.INK, label=comparison.baseline, zorder=3
-            )
-        top.plot(middles, own["variant"].to_numpy(), color=plots.colour(i), label=name)
-        bottom.plot(middles, own["change"].to_numpy(), color=plots.colour(i))
-        bottom.fill_between(middles, own["low"], own["high"], color=plots.colour(i), alpha=0.22, linewidth=0)
-    bottom.axhline(0, color=plots.INK, linewidth=0.7)
-    top.set(title=f"{measure.capitalize()} each week", ylim=(0, None))
-    bottom.set(title="Change from the baseline")
-    bottom.yaxis.set_major_formatter("{x:z,.10g}")
-    for panel in top, bottom:
-        figures.shade_school_holidays(panel, comparison.arms[0])
-        figures.date_axis(panel, comparison.arms[0])
-    plots.legend(figure)
     report.figure(
-        figure, "Means over the replicates, and the 95% interval of each change." + _scope(comparison)
+        charts.curves(arms, WEEK, count, title=f"{count} each week", series="Scenario", shaded=holidays),
+        f"Means over the replicates.{notes}",
+        name="weekly",
     )
-    report.table(_table(comparison.peak()), "Each run's highest week")
-
-
-def _effects(comparison: Comparison, averted: pd.DataFrame) -> Figure:
-    """A row for each variant, a panel for each measure, and a colour for each parameter set."""
-    names, sets, measures = comparison.variants, list(comparison.sets), comparison.measures
-    height = 0.95 + len(names) * min(0.2 + 0.12 * len(sets), 1)
-    left = min(0.03 + 0.0072 * max(map(len, names)), 0.45)
-    figure, (panels,) = plots.new_figure(
-        1, len(measures), height=height, sharey=True, gridspec_kw={"left": left}
+    ends = {averted: 0 - weeks["change"], "Low": 0 - weeks["high"], "High": 0 - weeks["low"]}
+    report.figure(
+        charts.curves(
+            weeks[["Scenario", WEEK]].assign(**ends),
+            WEEK,
+            averted,
+            title=f"{averted} each week",
+            panel="Scenario",
+            bands=[("Low", "High")],
+            shaded=holidays,
+            reference=0,
+            shared_scale=True,
+            columns=2,
+        ),
+        f"Bands are 95% intervals.{notes}",
+        name="weekly_averted",
     )
-    for panel, measure in zip(panels, measures, strict=True):
-        rows = averted[averted["measure"] == measure]
-        for i, name in enumerate(sets):
-            own = rows[i * len(names) :][: len(names)]
-            places = np.arange(len(names)) + 0.7 * ((i + 0.5) / len(sets) - 0.5)
-            colour, label = (plots.colour(i), name) if len(sets) <= MOST_DRAWN else (plots.colour(0), None)
-            panel.hlines(places, own["percent_low"], own["percent_high"], color=colour)
-            panel.plot(own["percent"].to_numpy(), places, "o", color=colour, label=label)
-        panel.axvline(0, color=plots.INK, linewidth=0.7)
-        panel.set(title=measure_name(measure).capitalize(), xlabel="% averted", ylim=(len(names) - 0.5, -0.5))
-        panel.margins(x=0.08)
-        panel.locator_params(axis="x", nbins=5)
-    panels[0].set_yticks(range(len(names)), names)
-    plots.legend(figure)
-    return figure
+    report.table(peaks(comparison), "The peak of each separate wave, in the mean over the replicates")
+    report.table(_table(highest_week(comparison)), "Each run's highest week, whenever it falls")
 
 
-def _bars(comparison: Comparison, table: pd.DataFrame, by: str) -> Figure:
-    figure, ((panel,),) = plots.new_figure(height=2.8)
-    names, labels = comparison.variants[:MOST_DRAWN], list(dict.fromkeys(table[by]))
-    for i, name in enumerate(names):
-        own = table[table["scenario"] == name]
-        places = np.arange(len(labels)) + 0.8 * ((i + 0.5) / len(names) - 0.5)
-        panel.bar(places, own["averted"], 0.74 / len(names), color=plots.colour(i), label=name)
-        panel.vlines(places, own["low"], own["high"], color=plots.INK, linewidth=1)
-    panel.axhline(0, color=plots.INK, linewidth=0.7)
-    panel.yaxis.set_major_formatter("{x:z,.10g}")
-    crowded = len(labels) * max(map(len, labels)) > 110
-    panel.set_xticks(range(len(labels)), labels, rotation=30 * crowded, ha="right" if crowded else "center")
-    plots.legend(figure)
-    return figure
+def _effects(comparison: Comparison) -> Chart:
+    """A row for each variant, a panel for each measure, and a dot for each parameter set."""
+    names = {"parameter_set": "Parameter set", "scenario": "Variant", "measure": "Measure"}
+    names |= {"percent": "% averted", "percent_low": "Low", "percent_high": "High"}
+    table = comparison.averted().filter(names).rename(columns=names)
+    return charts.estimates(
+        table.assign(Measure=table["Measure"].map(words.title)),
+        "% averted",
+        "Variant",
+        title="Percentage of the baseline averted",
+        interval=("Low", "High"),
+        series="Parameter set" if 1 < len(comparison.sets) <= MOST_DRAWN else None,
+        panel="Measure",
+        reference=0,
+        shared_scale=True,
+        columns=3,
+    )
+
+
+def _bars(comparison: Comparison, table: pd.DataFrame, by: str, measure: str) -> Chart:
+    averted = f"{words.title(measure)} averted"
+    if (arises := table.groupby(by)[["baseline", "variant"]].transform("any").any(axis=1)).any():
+        table = table[arises]  # a virus that was given no risks has no row
+    table = words.titled(_drawn(comparison, table)[["scenario", by, "averted", "low", "high"]])
+    return charts.estimates(
+        table.rename(columns={"Scenario": "Variant", "Averted": averted}),
+        averted,
+        words.title(by),
+        title=f"{averted}, by {words.plain(by)}",
+        interval=("Low", "High"),
+        panel="Variant",
+        bars=True,
+        reference=0,
+        shared_scale=True,
+        columns=3,
+    )

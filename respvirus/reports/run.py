@@ -8,6 +8,7 @@ from respvirus.io.report import Report, shown
 from respvirus.parameters.draws import FEWEST
 from respvirus.processes.outcomes import SEVERE
 from respvirus.reports import run_charts, words
+from respvirus.reports.district_map import district_map
 from respvirus.reports.inputs import add_inputs, span_of
 from respvirus.reports.peaks import Wave, waves
 from respvirus.results import COUNTS, Results
@@ -218,6 +219,9 @@ def _add_transmission(report: Report, results: Results) -> None:
 def _add_districts(report: Report, results: Results) -> None:
     table = _per_person(results, "district")
     report.section("Districts")
+    if results.scenario.city.boundaries and results.days >= 7:
+        caption = "Cases by district of residence, on one scale for all weeks. It opens on the highest week."
+        report.figure(district_map(results), caption, name="map")
     title = "Infections per 100 people, by district"
     sample = ", and a sample of agents adds to it" if results.people_per_agent != 1 else ""
     report.figure(

@@ -10,9 +10,9 @@ from respvirus.io import charts
 from respvirus.io.charts import Chart
 from respvirus.parameters.draws import FEWEST, central_interval
 from respvirus.reports import words
+from respvirus.reports.weeks import WEEK, for_readers
 from respvirus.results import Results
 
-WEEK = "Week beginning"
 SMALLEST_COHORT = 10  # agents infected in a week, below which its reproduction number is left blank
 MOST_SERIES = 6  # lines in one panel
 
@@ -24,7 +24,7 @@ def weekly(results: Results, measure: str, by: str | None = None) -> Chart:
     if measure == "reported" or not results.scenario.has_reporting_factors:
         table = _with_observed(results, table, by)
     return charts.curves(
-        _readable(table),
+        for_readers(table),
         WEEK,
         words.title(measure),
         title=f"{words.title(measure)} each week" + (f", by {words.plain(by)}" if by else ""),
@@ -44,7 +44,7 @@ def virus_by_age(results: Results, measure: str) -> Chart:
     rate = f"{words.title(measure)} per 1,000"
     table[rate] = 1000 * table.pop(measure) / people.loc[table["age_group"]].to_numpy()
     return charts.curves(
-        _readable(table),
+        for_readers(table),
         WEEK,
         rate,
         title=f"{rate} people each week, by virus and age group",
@@ -61,7 +61,7 @@ def reproduction(results: Results) -> Chart:
     table["reproduction_number"] = table["reproduction_number"].where(enough)
     table = over_replicates(results, table, "reproduction_number", ["virus"])
     return charts.curves(
-        _readable(table),
+        for_readers(table),
         WEEK,
         "Reproduction number",
         title="Effective reproduction number",
@@ -121,10 +121,6 @@ def school_holidays(results: Results) -> list[tuple[dt.date, dt.date]]:
     closed = [False, *(not scenario.city.is_open("school", scenario.date(day)) for day in days), False]
     spans = np.flatnonzero(np.diff(closed)).reshape(-1, 2).tolist()
     return [(scenario.date(first), scenario.date(end)) for first, end in spans if end - first >= 5]
-
-
-def _readable(table: pd.DataFrame) -> pd.DataFrame:
-    return words.titled(table.rename(columns={"week_start": WEEK}))
 
 
 def _bands(table: pd.DataFrame) -> list[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """Names and definitions that all reports share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -32,12 +32,12 @@ _MEASURES = {
 }
 # The meaning and the unit of each kind of parameter.
 PARAMETERS = {
-    "duration": ("how fast the risk of a contact grows with its length", "δ, per hour"),
+    "duration": ("how fast the risk of a contact grows with its length, δ", "per hour"),
     "susceptibility": (
-        "how much immunoglobulin protects; the higher, the less the virus spreads",
-        "β, no unit",
+        "how much immunoglobulin protects, β; a higher one means fewer infections",
+        "no unit",
     ),
-    "temperature": ("the change in transmission from the coldest weather to the warmest", "γ, as a share"),
+    "temperature": ("the change in transmission from the coldest weather to the warmest, γ", "share"),
     "immunity_days": ("how long immunity lasts after an infection", "days"),
     "transmissibility": ("a factor on the risk of every contact", "no unit"),
     "importation": ("the chance of being exposed to a virus from outside the model", "per person per day"),
@@ -50,6 +50,11 @@ def virus_name(name: str) -> str:
     return VIRUSES.get(name, name)
 
 
+def age_name(group: str) -> str:
+    """An age group as a panel's title."""
+    return "All ages" if group == "all" else f"Ages {group}"
+
+
 def plain(name: str) -> str:
     """A column, measure or setting in words: "school_days_lost" gives "school days lost"."""
     return _MEASURES.get(name, name.replace("_", " "))
@@ -59,6 +64,11 @@ def title(name: str) -> str:
     """The same with a capital, as a heading."""
     words = plain(name)
     return words[:1].upper() + words[1:]
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in a sentence: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def titled(table: pd.DataFrame) -> pd.DataFrame:
@@ -78,7 +88,18 @@ def definitions(measures: Iterable[str]) -> dict[str, str]:
 def parameter_name(name: str) -> str:
     """A parameter in words: "immunity_days.FluA" gives "Immunity days, Influenza A"."""
     kind, _, of = name.partition(".")
-    return f"{title(kind)}, {virus_name(of)}" if of else title(kind)
+    of = f"ages {of}" if of[:1].isdecimal() else virus_name(of)
+    return f"{title(kind)}, {of}" if of else title(kind)
+
+
+def parameter_list(names: Iterable[str]) -> str:
+    """Several parameters in words, for a sentence."""
+    return "; ".join(map(parameter_name, names))
+
+
+def parameter_unit(name: str) -> str:
+    """The unit of a parameter, if its kind is known here."""
+    return PARAMETERS.get(name.partition(".")[0], ("", ""))[1]
 
 
 def parameter_meanings(names: Iterable[str]) -> dict[str, str]:

@@ -65,7 +65,10 @@ def test_the_command_announces_a_loss_that_a_run_of_best_toml_repeats(town, case
     mean = np.mean([run["reported"] for run in runs], axis=0)
     assert pd.read_csv(out / "fit.csv")["simulated"].to_numpy() == pytest.approx(mean, abs=1e-3)
     page = (out / "report.html").read_text()
-    assert all(part in page for part in (f"{loss:.3f}", "Ages 7-14", "PIV", "Model runs", "reporting.15+"))
+    assert all(
+        part in page
+        for part in (f"{loss:.3f}", "Ages 7-14", "Parainfluenza", "24 model runs", "Reporting, ages 15+")
+    )
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,10 @@ def test_the_command_says_what_it_needs_and_writes_the_indices(town, made_up, tm
     assert main(["sensitivity", str(town), *options.split()]) == 0
     printed = capsys.readouterr()
     assert "needs 192 runs" in printed.err and "will take about" in printed.err
-    assert "The loss is left out" in printed.out and "It is 3 in every run" in printed.out
+    assert (
+        "The loss is left out" in printed.out
+        and "It is the week from 17 Oct 2022 in every run" in printed.out
+    )
     table = pd.read_csv(tmp_path / "out/indices.csv").query("output == 'cases'")
     assert table["parameter"].tolist() == ["duration", "temperature.RV", "temperature.PIV"]
     assert table["total"].tolist() == pytest.approx([0.8, 0.2, 0], abs=1e-3)

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
 
@@ -26,14 +26,6 @@ COMMAND = os.environ.get("RESPVIRUS_COMMAND") or Path(sys.executable).with_name(
 PICTURES = ("Town map", "Contact graph", "Carriers by virus", "Carriers by age")
 PATIENCE = 120_000  # ms; other tests run beside these
 expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as it:
-        yield it
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,7 @@ class Figure {
   }
 
   async show() {
-    const [chart, bind] = [".chart", ".controls"].map((part) => this.element.querySelector(part));
+    const [chart, bind] = [".drawing", ".controls"].map((part) => this.element.querySelector(part));
     if (this.width === chart.clientWidth) return;
     this.width = chart.clientWidth;
     const content = this.current();

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from respvirus.config.definitions import blaming, spelled
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
-from respvirus.io.reporters import reporter
+from respvirus.io.reporters import Reported, reporter
 from respvirus.io.tables import write_table
 from respvirus.parameters.draws import LEVEL, central_interval
 from respvirus.recording.export import write_in_parts
@@ -26,11 +26,13 @@ ARM = ["parameter_set", "scenario"]
 RUN = [*ARM, "replicate"]
 
 
-class Comparison:
+class Comparison(Reported):
     """Tables have a column `parameter_set` if there are several. `low` and `high` bound 95% intervals.
 
     For one set of parameters that is the interval of the mean, and for draws the effect's spread over them.
     """
+
+    report_kind = "compare"
 
     def __init__(self, sets: Mapping[str, Sequence[Results]]) -> None:
         """The arms of each parameter set, with the baseline first."""
