@@ -1,5 +1,6 @@
 """The section that every report of a scenario ends with: what went in."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> Non
     viruses = {virus.name for virus in scenario.viruses}
     tables: dict[str, dict[str, Any]] = {}
     for kind, own in nested({name: _value(value) for name, value in values.items()}).items():
-        by = "" if isinstance(own, str) else "virus" if own.keys() <= viruses else "group"
+        by = "" if isinstance(own, str) else _indexed_by(own, viruses)
         tables.setdefault(by, {})[kind] = own if by else [own]
     for by, columns in tables.items():
         table = words.titled(pd.DataFrame(columns).rename_axis(by or None))
@@ -44,7 +45,17 @@ def span_of(scenario: Scenario, days: int) -> str:
     return f"{shown(scenario.city.start)} to {shown(scenario.date(days - 1))}"
 
 
+def _indexed_by(values: Mapping[str, Any], viruses: set[str]) -> str:
+    if values.keys() <= viruses:
+        return "virus"
+    return "age" if all(key[:1].isdecimal() for key in values) else "setting"
+
+
 def _value(own: Any) -> str:
+    if isinstance(own, str):
+        return own
+    if isinstance(own, bool):
+        return "yes" if own else "no"
     if not isinstance(own, list):
         return f"{own:g}"
     # Nothing is interpolated, since immunity may be endless.

@@ -21,7 +21,7 @@ _TERMS = {
     "cases": ("Case", "an infection that keeps someone at home with symptoms."),
     "reported": (
         "Reported case",
-        "what surveillance would record: cases times the age group's reporting factor.",
+        "an illness that surveillance would record, as the parameters of reporting have it.",
     ),
 }
 _MEASURES = {
@@ -37,11 +37,25 @@ PARAMETERS = {
         "how much immunoglobulin protects, β; a higher one means fewer infections",
         "no unit",
     ),
-    "temperature": ("the change in transmission from the coldest weather to the warmest, γ", "share"),
+    "temperature": ("the change in transmission from the coldest weather to the warmest, γ", "no unit"),
     "immunity_days": ("how long immunity lasts after an infection", "days"),
-    "transmissibility": ("a factor on the risk of every contact", "no unit"),
+    "infectivity": ("a factor on the risk of every contact", "no unit"),
+    "seasonal_lag": ("like the response to temperature, for the usual weather of 91 days before", "no unit"),
+    "lasting_protection": ("the protection for life from each of the first three infections", "share"),
+    "drift": ("the chance that immunity fails against a new season's strain", "per season"),
+    "importation_share": ("a virus's part of the importation", "share"),
+    "arrival": ("when a virus's importation peaks", "day of the season"),
+    "relative_susceptibility": ("a factor on the risk of infection at these ages", "no unit"),
+    "contact_weight": ("a factor on the risk of a contact in this setting", "no unit"),
+    "base": ("the built-in set that gives the rules, and every value that is left out", "a name"),
+    "ageing": ("whether people are born, age and die", "yes or no"),
+    "warm_up_years": ("how long the model runs before the first day, to settle immunity", "years"),
+    "reporting_delay": ("the mean time from the onset of an illness to its report", "days"),
+    "holiday_reporting": ("the part of the usual reports that is made on a public holiday", "share"),
+    "reporting_odds": ("a factor on the odds that a virus's illness is reported", "no unit"),
+    "laboratory_weight": ("a virus's weight among the reported cases that are tested", "no unit"),
     "importation": ("the chance of being exposed to a virus from outside the model", "per person per day"),
-    "reporting": ("what surveillance records for each of the model's cases", "records per case"),
+    "reporting": ("what surveillance records", "per illness; in abm-ari, per case"),
 }
 
 

@@ -43,7 +43,7 @@ def test_a_runs_table_has_the_date_and_size_of_each_viruss_peak(scenario):
     results = rv.run(
         scenario,
         viruses=[],
-        virus={"FluA": {"base": "FluA", "transmissibility": 4.0, "immunity_days": 1000}},
+        virus={"FluA": {"base": "FluA", "transmissibility": 4.0, "immunity_days": 360}},
         introductions=scenario.introductions[:1],
     )
     weekly = results.weekly("virus").query("virus == 'FluA'")
