@@ -36,6 +36,7 @@ from respvirus.processes.immunity import ImmunityChanges
 from respvirus.processes.introductions import Introductions
 from respvirus.processes.outcomes import SevereOutcomes
 from respvirus.recording.history import History
+from respvirus.recording.line_list.tables import LineList, Recorder
 from respvirus.recording.recent import count_recent
 from respvirus.recording.replicate import CASES, INFECTIONS
 from respvirus.resources import check_memory, choose_threads, population_for
@@ -82,6 +83,8 @@ class CityModel(mesa.Model):
             which a seed is drawn, or None for a new seed each time. `model.setup.seed` tells which was used.
         replicate: Its number, from 1. Each has its own random numbers, and its own draw of the parameters.
         threads: For the fast engine; by default as many as help.
+        line_list: Whether to keep each infection in memory, for `line_list` and `transmission_tree`.
+            By default the Mesa engine does, and the fast one does not.
         population: One that is already built for this city and number of agents.
         saved: What `export_state` returned, to go on from. `respvirus.resume` is the usual way.
         **changes: Values for any of the scenario's keys.
@@ -94,10 +97,13 @@ class CityModel(mesa.Model):
         rng: Seed | _Default | None = _Default.SEED,
         replicate: int = 1,
         threads: int | None = None,
+        line_list: bool | None = None,
         population: Population | None = None,
         saved: Mapping[str, Any] | None = None,
         **changes: Any,
     ) -> None:
+        if saved and line_list:
+            raise InputError("line_list: a saved run does not hold its earlier infections. Start a new run.")
         # Mesa keeps the name `scenario` for a class of its own.
         self.setup = setup = Scenario.of(scenario, **_seeded(changes, rng)).of_replicate(replicate)
         self.city, self.replicate = setup.city, replicate
@@ -147,6 +153,8 @@ class CityModel(mesa.Model):
             else:
                 self.events: list[Events] = start(self, CityModel)  # of the last day simulated
                 self.history.absences.enter(self.events, -1)
+            records = setup.engine == "mesa" if line_list is None else line_list
+            self._recorder, self._writes_line_list = Recorder(self) if records else None, bool(line_list)
 
     def step(self) -> None:
         """Simulate one day."""
@@ -165,6 +173,8 @@ class CityModel(mesa.Model):
             self.day = self.levers.day = self.day + 1
             self._today, self._introduced = None, self._introduced[:0]
             self.running = self.day < self.setup.days
+            if self._recorder:
+                self._recorder.add_day(self)
         self.datacollector.collect(self)
 
     def follow(self, moves: Moves) -> None:
@@ -183,11 +193,14 @@ class CityModel(mesa.Model):
     def results(self) -> Results:
         """The results of the days so far."""
         replicate = self.history.finish(self.replicate, self.engine.courses())
-        return Results(self.setup, [replicate], dict(self.stopwatch.seconds), [self.solved_transmissibility])
+        seconds, solved = dict(self.stopwatch.seconds), [self.solved_transmissibility]
+        line_list = self.line_list if self._writes_line_list else None
+        return Results(self.setup, [replicate], seconds, solved, _line_list=line_list)
 
     def close(self) -> None:
         """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
         del self.engine, self.state, self.levers, self.schedule, self.history, self.datacollector
+        del self._recorder
 
     @property
     def today(self) -> Conditions:
@@ -280,13 +293,16 @@ class CityModel(mesa.Model):
         rows = np.column_stack([people, np.full(people.size, index)])
         self._introduced = np.concatenate([self._introduced, rows])
 
+    @property
+    def line_list(self) -> LineList:
+        """The infections, illnesses and cases of the days so far, a row for each, and the people."""
+        if self._recorder is None:
+            raise InputError("this model keeps no line list. Make it with CityModel(..., line_list=True).")
+        return self._recorder.line_list()
+
     def transmission_tree(self) -> nx.DiGraph:
-        """Who infected whom. A node is one infection, `(person, day)`."""
-        if not isinstance(self.engine, MesaEngine):
-            raise InputError(
-                'the fast engine keeps no tree. Use engine="mesa", or read `model.events` each day.'
-            )
-        return self.engine.tree
+        """Who has infected whom so far. A node is one infection, `(person, day)`: see `LineList`."""
+        return self.line_list.transmission_tree()
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the whole state to a file, from which `respvirus.resume` goes on.

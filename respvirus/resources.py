@@ -14,6 +14,8 @@ from respvirus.population import Population, populate, population_key
 from respvirus.scenario import Scenario
 
 _ROW_BYTES = 55  # in a CSV file of results, without the names
+# For each agent. Moscow's three infections a year take about 20 bytes each, with their illnesses and cases.
+_LINE_BYTES_A_DAY, _PERSON_BYTES = 75 / 365, 5
 MOST_THREADS = 256
 # Work falls as agents ÷ threads, and the cost of waking them twice a day rises with their number.
 AGENTS_PER_SQUARED_THREAD = 150_000
@@ -93,15 +95,24 @@ def check_memory(scenario: Scenario, replicates: int = 1) -> None:
         require_memory(people + results, f"{agents:,} agents", cure)
 
 
-def check_room(folder: Path, scenarios: Sequence[Scenario]) -> None:
+def check_room(folder: Path, scenarios: Sequence[Scenario], *, line_list: bool = False) -> None:
     """Refuse, before any long work, a study whose files would fill the disk."""
     needed = sum(_bytes(scenario, alone=len(scenarios) == 1) for scenario in scenarios)
+    if line_list:
+        needed += sum(map(_line_list_bytes, scenarios))
     nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
     if needed > (free := shutil.disk_usage(nearest).free):
         raise InputError(
             f"the results would take about {needed / 1e9:,.1f} GB in '{folder}', and {free / 1e9:,.1f} GB is "
-            "free. Run fewer replicates, days or districts, or choose another --out."
+            f"free. Run fewer replicates, days or {'agents' if line_list else 'districts'}, "
+            "or choose another --out."
         )
+
+
+def _line_list_bytes(scenario: Scenario) -> float:
+    """While several replicates' files are joined, one of them is on the disk twice."""
+    copies = scenario.replicates + (scenario.replicates > 1)
+    return scenario.sample_size * (_PERSON_BYTES + copies * scenario.days * _LINE_BYTES_A_DAY)
 
 
 def _bytes(scenario: Scenario, *, alone: bool) -> float:

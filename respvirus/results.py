@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -18,6 +19,7 @@ from respvirus.io.reporters import Reported, reporter
 from respvirus.parameters.draws import central_interval
 from respvirus.recording.absences import CARE, CAUSES, ROLES
 from respvirus.recording.export import write_in_parts
+from respvirus.recording.line_list.tables import LineList
 from respvirus.recording.replicate import MEASURES, Replicate, in_weeks
 from respvirus.scenario import Scenario
 
@@ -37,6 +39,7 @@ class Results(Reported):
     seconds: Mapping[str, float]
     solved: Sequence[Mapping[str, float]] = ({},)  # by replicate: the transmissibilities that gave R0s
     from_saved: Mapping[str, Any] | None = None  # the file, and the day on which it was saved
+    _line_list: LineList | None = None
 
     def __repr__(self) -> str:
         return f"<results of {self.scenario.name}: {len(self.replicates)} × {self.days} days>"
@@ -187,6 +190,21 @@ class Results(Reported):
         labels = {name: self.labels[name] for name in by}
         return self._table({}, labels, {"people": people[None]}).drop(columns=["scenario", "replicate"])
 
+    @property
+    def line_list(self) -> LineList:
+        """The infections, illnesses and cases, a row for each agent's, and the people."""
+        if self._line_list is None:
+            raise InputError("these results have no line list. Run with line_list=True.")
+        return self._line_list
+
+    def transmission_tree(self, replicate: int | None = None) -> nx.DiGraph:
+        """Who infected whom, from the line list. A node is one infection, `(person, day)`.
+
+        Args:
+            replicate: Which one, counted from 1, if there are several.
+        """
+        return self.line_list.transmission_tree(replicate)
+
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the tables, run.json and report.html. Either all of them appear, or none."""
         tables: dict[str, Callable[[Results], pd.DataFrame]] = {
@@ -208,6 +226,8 @@ class Results(Reported):
                 ({name: table(part) for name, table in tables.items()} for part in self.parts()), staging
             )
             write_in_parts([{"costs": self.costs()}], staging)
+            if self._line_list:
+                self._line_list.stage(staging)
             reporter("run").build_report(self).write(staging / "report.html")
             write_run_json(staging, "run", self.describe())
 

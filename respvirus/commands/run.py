@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_output(parser)
     options.add_scenario_changes(parser)
     options.add_batch(parser)
+    parser.add_argument(
+        "--line-list", action="store_true", help="also write a row for each infection, to infections.parquet"
+    )
     parser.add_argument("--save", type=Path, metavar="FILE", help="keep the run's state, for --from")
     parser.add_argument("--save-on", metavar="DATE", help="the state of that morning (default: of the end)")
 
@@ -24,7 +27,8 @@ def run(arguments: Namespace) -> None:
     from respvirus.reports.run import describe_draws
     from respvirus.studies import runs
 
-    results = runs.run(arguments.scenario, save=arguments.save, save_on=arguments.save_on, **given)
+    given |= {"line_list": arguments.line_list, "save": arguments.save, "save_on": arguments.save_on}
+    results = runs.run(arguments.scenario, **given)
     city, totals = results.scenario.city, results.totals()[["infections", "cases"]].mean()
     sample = f", simulated as {results.agents:,} agents" if results.people_per_agent != 1 else ""
     mean = f", as the mean of {len(results.replicates)} replicates" if len(results.replicates) > 1 else ""
@@ -34,4 +38,7 @@ def run(arguments: Namespace) -> None:
     )
     if results.drawn:
         print(textwrap.fill(describe_draws(results), 110))
+    if arguments.line_list:
+        each = f", a row for each agent ({results.people_per_agent:,.4g} people)" if sample else ""
+        print(f"Line list: {given['out'] / 'infections.parquet'}{each}")
     print(f"Report: {given['out'] / 'report.html'}")

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,6 +16,7 @@ from respvirus.io import InputError
 from respvirus.io.progress import progress
 from respvirus.model import CityModel, solved_transmissibility
 from respvirus.population import CACHED_FROM, populate
+from respvirus.recording.line_list.files import streaming
 from respvirus.recording.replicate import Replicate
 from respvirus.resources import check_memory, check_report, check_room, choose_threads, choose_workers
 from respvirus.results import Results
@@ -54,9 +56,19 @@ class Batch:
         return self.saved.scenario(source, **changes) if self.saved else Scenario.of(source, **changes)
 
     def run(
-        self, scenarios: Sequence[Scenario], each_day: Callable[[CityModel], None] | None = None
+        self,
+        scenarios: Sequence[Scenario],
+        each_day: Callable[[CityModel], None] | None = None,
+        *,
+        line_list: Path | None = None,
     ) -> list[Results]:
-        """`each_day` sees each model before its first day and after every day."""
+        """The results of each scenario, with all its replicates.
+
+        Args:
+            scenarios: What to run.
+            each_day: Sees each model before its first day and after every day.
+            line_list: A folder into which each replicate of a single scenario streams its line list.
+        """
         total = sum(scenario.replicates for scenario in scenarios)
         store = self._store if self._store and (total > 1 or self._store.resume) else None
         if total > MOST_RUNS:
@@ -85,7 +97,7 @@ class Batch:
         solved = {each: solved_transmissibility(each) for each in dict.fromkeys(chain(*own))}
         settled = {each: each.with_transmissibility(values) for each, values in solved.items()}
         tasks = [(settled[own[s][r]], r + 1) for r, s in wanted]
-        for index, (replicate, spent) in self._finish(tasks, each_day):
+        for index, (replicate, spent) in self._finish(tasks, each_day, line_list):
             r, s = wanted[index]
             seconds[s].update(spent)
             if store:
@@ -126,7 +138,10 @@ class Batch:
                         raise ValueError(f"{self.saved.path.name} has run all {scenario.days}. Give more.")
 
     def _finish(
-        self, tasks: Sequence[tuple[Scenario, int]], each_day: Callable[[CityModel], None] | None
+        self,
+        tasks: Sequence[tuple[Scenario, int]],
+        each_day: Callable[[CityModel], None] | None,
+        line_list: Path | None,
     ) -> Iterator[tuple[int, Finished]]:
         if not tasks:
             return
@@ -140,7 +155,9 @@ class Batch:
                 populate(first.city, first.agents, births=first.parameters.value("ageing"))
             building = time.perf_counter() - start
             saved = (self.saved.path, self.saved.id) if self.saved else None
-            simulate = partial(_simulate, saved, self._threads, each_day, len(tasks) == 1 == workers)
+            simulate = partial(
+                _simulate, saved, self._threads, each_day, line_list, len(tasks) == 1 == workers
+            )
             finished = executor.map(simulate, tasks)
             for _ in progress(tasks, "Simulating", "run") if len(tasks) > 1 else tasks:
                 index, (replicate, seconds) = next(finished)
@@ -152,6 +169,7 @@ def _simulate(
     saved: tuple[Path, str] | None,
     threads: int | None,
     each_day: Callable[[CityModel], None] | None,
+    line_list: Path | None,
     alone: bool,
     task: tuple[Scenario, int],
 ) -> Finished:
@@ -163,12 +181,14 @@ def _simulate(
             raise InputError(f"{path} is not the same file for every worker. Keep it on a shared disk.")
         model = source.model(scenario, replicate, threads)
     else:
-        model = CityModel(scenario, replicate=replicate, threads=threads)
+        model = CityModel(scenario, replicate=replicate, threads=threads, line_list=False)
     days = range(model.day, scenario.days)
     look = each_day or (lambda model: None)
-    for _ in progress(days, "Simulating", "day") if alone else days:
-        look(model)
-        model.step()
+    with streaming(model, line_list) if line_list else nullcontext(lambda: None) as record_day:
+        for _ in progress(days, "Simulating", "day") if alone else days:
+            look(model)
+            model.step()
+            record_day()
     look(model)
     results = model.results()
     model.close()

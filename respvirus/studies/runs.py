@@ -2,7 +2,10 @@
 
 import datetime as dt
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -11,7 +14,11 @@ from respvirus.city.definition import Date
 from respvirus.config.definitions import blaming
 from respvirus.io import InputError
 from respvirus.io.inputs import was_read
+from respvirus.io.provenance import result_files
 from respvirus.model import CityModel
+from respvirus.recording.line_list.files import file_name, join_replicates
+from respvirus.recording.line_list.tables import LineList
+from respvirus.resources import check_room
 from respvirus.results import Results
 from respvirus.scenario import Scenario
 from respvirus.state.checkpoint import check_saving
@@ -25,6 +32,7 @@ def run(
     out: str | Path | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    line_list: bool = False,
     save: str | Path | None = None,
     save_on: dt.date | str | None = None,
     from_saved: str | Path | None = None,
@@ -40,6 +48,8 @@ def run(
         out: A folder for the results, where each replicate is also kept as it finishes.
         overwrite: Replace the results in `out`, and the file `save`.
         resume: Make only the replicates that `out` lacks.
+        line_list: Also record each infection, for `results.line_list`. It is streamed to Parquet files in
+            `out`, or else to temporary ones that last as long as the results.
         save: A file for the run's state.
         save_on: The date on whose morning it is saved; by default, the run's end.
         from_saved: Such a file, to go on from.
@@ -47,6 +57,13 @@ def run(
         workers: Runs at a time; by default, one for each core.
         scheduler: The address of a Dask cluster to run on.
     """
+    if line_list:
+        _check_line_list(resume=resume, from_saved=from_saved, scheduler=scheduler)
+    elif resume and not overwrite and out is not None and file_name("infections") in result_files(Path(out)):
+        raise InputError(
+            f"The folder '{out}' holds a line list, which --resume cannot extend. Add --overwrite to go on "
+            "without it, or run again with --line-list --overwrite."
+        )
     with RunStore.open(
         out, "run", resume=resume, overwrite=overwrite and not (save and out is None)
     ) as store:
@@ -63,9 +80,38 @@ def run(
             saver = _saver(scenario, Path(save), save_on, batch.saved.day if batch.saved else 0, overwrite)
         elif save_on is not None:
             raise InputError("save_on: name the file too, with `save` or --save.")
-        (results,) = batch.run([scenario], saver)
+        if line_list:
+            results = _with_line_list(batch, scenario, saver)
+        else:
+            (results,) = batch.run([scenario], saver)
         batch.publish(results.write)
     return results
+
+
+def _check_line_list(*, resume: bool, from_saved: str | Path | None, scheduler: str | None) -> None:
+    if resume:
+        raise InputError(
+            "--line-list cannot be resumed, since finished runs keep only their counts. "
+            "Give --overwrite in place of --resume."
+        )
+    if from_saved is not None:
+        raise InputError(
+            "--line-list cannot go on --from a saved run, which does not hold its earlier infections. "
+            "Run the scenario from its first day."
+        )
+    if scheduler is not None:
+        raise InputError("--line-list is written on this machine. Give --workers in place of --scheduler.")
+
+
+def _with_line_list(
+    batch: Batch, scenario: Scenario, each_day: Callable[[CityModel], None] | None
+) -> Results:
+    with nullcontext(batch.output.staging) if batch.output else TemporaryDirectory() as name:
+        folder = Path(name)
+        check_room(batch.output.path if batch.output else folder, [scenario], line_list=True)
+        (results,) = batch.run([scenario], each_day, line_list=folder)
+        join_replicates(folder, scenario.replicates)
+        return replace(results, _line_list=LineList.open(folder, scenario.city.start, scenario.replicates))
 
 
 def _saver(

@@ -133,7 +133,7 @@ def test_the_tree_of_who_infected_whom(outbreak):
     first = [node for node in tree if node[1] == 1]
     mean = np.mean([tree.out_degree[node] for node in first])
     assert mean == pytest.approx(model.results().reproduction()["reproduction_number"][0])
-    with pytest.raises(rv.InputError, match="mesa"):
+    with pytest.raises(rv.InputError, match="line_list=True"):
         rv.CityModel(city={"size": 10}).transmission_tree()
 
 

@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 
 from respvirus.city import HOME, IMPORTATION
@@ -35,7 +34,6 @@ class MesaEngine:
         model.engine = self  # the agents look for it as they are made
         self.viruses = list(model.viruses.values())
         self.settings = model.city.setting_codes.names
-        self.tree = nx.DiGraph()
         self._group_of_class = index_by_class(model.city.parameter_age_groups)
         self._events: dict[str, list[tuple[int, ...]]] = {kind: [] for kind in Events._fields}
         self._factors: np.ndarray | None = None
@@ -81,7 +79,6 @@ class MesaEngine:
             own = zip(self.viruses, chances[person.age.age_class], strict=True)
             if person.is_free and (caught := [v for v, chance in own if chance and random.random() < chance]):
                 person.catch_earlier(self.from_outside(random.choice(caught)))
-        self.tree.clear()
         return self._end_day()
 
     def set_people(self, field: str, people: np.ndarray, values: Any) -> None:
@@ -227,13 +224,6 @@ class MesaEngine:
                 course.symptomatic,
             )
         )
-        self.tree.add_node(
-            (person.index, self.day + 1), virus=virus.name, age=int(person.age), setting=setting
-        )
-        if source:
-            if (parent := (source.index, since + 1)) not in self.tree:  # a carrier from before the first day
-                self.tree.add_node(parent, virus=virus.name, age=int(source.age), setting=IMPORTATION)
-            self.tree.add_edge(parent, (person.index, self.day + 1))
 
     def record_onset(self, person: Person, virus: Virus) -> None:
         self._events["onsets"].append((person.index, self.viruses.index(virus), person.age.age_class))
