@@ -1,5 +1,7 @@
 from .fit import calibrate as calibrate
-from .forecasting.outlook import forecast as forecast
+from .forecasting.city import forecast as forecast
+from .forecasting.hubs.forecast import HubForecast as HubForecast
+from .forecasting.hubs.forecast import forecast_hub as forecast_hub
 from .forecasting.results import Forecast as Forecast
 from .methods import minimize as minimize
 from .moscow import moscow_season as moscow_season

@@ -14,30 +14,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 import respvirus as rv
 from calibration import Forecast, calibrate, forecast, moscow_season
-from calibration.forecasting.conditioning import predict
 from calibration.forecasting.ensemble import with_climate
-from calibration.forecasting.results import LEVELS, SIMULATOR
-from calibration.forecasting.scores import covers, flat_baseline, seasonal_baseline, weighted_interval_score
-from calibration.forecasting.seasons import HORIZON, read_seasons
+from calibration.forecasting.results import SIMULATOR
+from calibration.forecasting.scores import (
+    HORIZON,
+    LEVELS,
+    covers,
+    flat_baseline,
+    seasonal_baseline,
+    weighted_interval_score,
+)
 from respvirus.cli import execute
 from respvirus.commands import options
 from respvirus.config.ages import age_range
 from respvirus.config.definitions import read_toml
 from respvirus.data import Source
 from respvirus.data.formats import RATE_PER
-from respvirus.io import plots
+from respvirus.io import charts
 from respvirus.io.output import claim_for_command, output_folder
 from respvirus.io.progress import progress
 from respvirus.io.provenance import write_run_json
 from respvirus.io.report import Report
 from respvirus.io.tables import write_table
-from respvirus.reports.figures import INK, grid
 
 FLAT, FORECAST, ALONE = "flat", "forecast", "forecast without past seasons"
+MOSCOW_PAST, GERMAN_PAST, AMERICAN_PAST = range(1995, 2001), range(2013, 2019), range(2011, 2017)
 PEAKS = ["peak size", "peak week"]
 
 
@@ -62,37 +66,45 @@ class Study(NamedTuple):
 
 
 def fitted(scenario: rv.Scenario, mean: pd.DataFrame, **search: Any) -> rv.Scenario:
-    fit = calibrate(scenario, observed=mean, reporting=True, **search)
+    fit = calibrate(scenario, observed=mean, reporting=True, final_agents=scenario.agents, **search)
     return scenario.replace(parameters=fit.parameters)
 
 
-def moscow(**search: Any) -> Study:
+def moscow(agents: int, **search: Any) -> Study:
     """The built-in parameters and starting state saw every season, so both are replaced."""
-    past, tested = range(1995, 2001), (2001, 2002)
+    past, tested = MOSCOW_PAST, (2001, 2002)
     mean = moscow_season(past)
-    scenario = fitted(rv.Scenario(city={"previous_season": mean}), mean, **search)
+    scenario = fitted(rv.Scenario(city={"previous_season": mean}, agents=agents), mean, **search)
     seasons = [{year: all_causes(year) for year in years} for years in (past, tested)]
     return Study(scenario, seasons[0], seasons[1])
 
 
 def germany(downloads: Path, **search: Any) -> Study:
+    return abroad(*german_cases(downloads), GERMAN_PAST, (2022, 2023, 2024), **search)
+
+
+def german_cases(downloads: Path) -> tuple[rv.City, pd.DataFrame]:
     """National rates, as cases among Berlin's people."""
     keys = read_toml(Path(__file__).with_name("berlin.toml")) | {"start": "2013-08-05"}
     city = rv.City.load(keys | {"previous_season": "none"}, folder=downloads)
     file, people = downloads / "ARE-Konsultationsinzidenz.tsv", city.people_by_age().sum(axis=0)
     rates = by_age("value", file=file, format="rki-are", region="Bundesweit")
     shares = pd.Series({ages: people[age_range(ages)].sum() / RATE_PER for ages in city.age_groups})
-    cases = rates[shares.index] * shares
-    return abroad(city, cases, range(2013, 2019), (2022, 2023, 2024), **search)
+    return city, rates[shares.index] * shares
 
 
 def usa(file: Path, **search: Any) -> Study:
-    """Visits for influenza-like illness to 2,000 providers. A smaller Moscow stands in for their patients."""
-    visits, panel = (by_age(column, file=file, format="cdc-ilinet") for column in ("value", "panel"))
-    cases = (visits / panel * 2000)[["0-4", "5-24", "25-49", "50-64", "65+"]]
+    """A smaller Moscow stands in for the providers' patients."""
+    cases = american_cases(file)
     ages = {"age_groups": list(cases), "parameter_age_groups": list(cases)}
     city = rv.City.load({"base": "moscow", "size": 2_000_000, "previous_season": "none", **ages})
-    return abroad(city, cases, range(2011, 2017), (2017, 2018, 2022, 2023, 2024), **search)
+    return abroad(city, cases, AMERICAN_PAST, (2017, 2018, 2022, 2023, 2024), **search)
+
+
+def american_cases(file: Path) -> pd.DataFrame:
+    """Visits for influenza-like illness to 2,000 providers."""
+    visits, panel = (by_age(column, file=file, format="cdc-ilinet") for column in ("value", "panel"))
+    return (visits / panel * 2000)[["0-4", "5-24", "25-49", "50-64", "65+"]]
 
 
 def by_age(column: str, **source: Any) -> pd.DataFrame:
@@ -107,24 +119,14 @@ def from_august(cases: pd.DataFrame, year: int) -> pd.DataFrame:
 
 
 def abroad(
-    city: rv.City, cases: pd.DataFrame, past: Iterable[int], tested: Iterable[int], **search: Any
+    city: rv.City, cases: pd.DataFrame, past: Iterable[int], tested: Iterable[int], agents: int, **search: Any
 ) -> Study:
     """The model starts in August with nobody ill, so forecasts wait until October, as the hubs' do."""
     seasons = [{year: from_august(cases, year) for year in years} for years in (past, tested)]
-    scenario = with_climate(rv.Scenario(city=city, days=364, agents=100_000))[0]
+    scenario = with_climate(rv.Scenario(city=city, days=364, agents=agents))[0]
     mean = tidy(pd.concat(seasons[0]).groupby("week").mean())
     start = scenario.resolved_parameters()
-    return Study(
-        fitted(scenario, mean, start=start, final_agents=scenario.agents, **search), seasons[0], seasons[1], 9
-    )
-
-
-def without_simulator(scenario: rv.Scenario, seen: pd.DataFrame, past: list[pd.DataFrame]) -> np.ndarray:
-    """The forecast's own treatment of errors, with the past seasons' mean in place of every member."""
-    season, earlier, _ = read_seasons(scenario, tidy(seen), None, None, list(map(tidy, past)))
-    mean = np.exp(np.log(past).mean(axis=0)).take(range(len(season.counts)), axis=0, mode="wrap")
-    paths = predict(lambda _: (np.tile(mean, (100, 1, 1)), np.zeros(100)), season, earlier).paths
-    return np.quantile(paths[:, len(seen) : len(seen) + HORIZON], LEVELS, axis=0)
+    return Study(fitted(scenario, mean, start=start, **search), seasons[0], seasons[1], 9)
 
 
 def quantiles_of(result: Forecast, ages: pd.Index) -> np.ndarray:
@@ -148,7 +150,6 @@ def predictions(
         FLAT: [flat_baseline(values, earlier), peak * np.nan],
         "seasonal": [seasonal_baseline(values, earlier), peak],
         "seasonal, from the last week": [seasonal_baseline(values, earlier, anchored=True), peak * np.nan],
-        "past seasons' mean, no simulator": [without_simulator(scenario, seen, past), peak * np.nan],
     }
     combined = forecast(scenario, observed=tidy(seen), past=list(map(tidy, past)), **keys)
     results = {FORECAST: combined, "its simulator's part": combined.only(SIMULATOR)}
@@ -208,18 +209,23 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
     return table.round(3).reset_index()
 
 
-def fans(scores: pd.DataFrame) -> Figure:
-    series = scores.groupby(["age_group", "season"], sort=False)
-    figure, panels = grid(len(series), min(scores["season"].nunique(), 3))
-    for panel, ((ages, year), rows) in zip(panels, series, strict=True):
-        rows = rows[~rows["horizon"].isin(PEAKS)]
-        rows = rows.assign(ahead=rows["week"] + rows["horizon"].astype(int))
-        for _, own in list(rows.groupby("week"))[:: max(rows["week"].nunique() // 12, 1)]:
-            panel.fill_between("ahead", "low", "high", data=own, color=plots.colour(1), alpha=0.25, lw=0)
-            panel.plot("ahead", "median", data=own, color=plots.colour(1))
-        panel.plot(rows.groupby("ahead")["observed"].first(), "o-", color=INK, ms=2.5, lw=0.8)
-        panel.set(title=f"{year}, ages {ages}", ylim=(0, None), xlabel="Week of the season")
-    return figure
+def fans(scores: pd.DataFrame, title: str) -> charts.Chart:
+    """What was forecast for each week, two weeks before it."""
+    rows = scores[scores["horizon"] == "2"].sort_values(["age_group", "season", "week"])
+    table = pd.DataFrame(
+        {"Series": rows["season"].astype(str) + ", ages " + rows["age_group"], "Week": rows["week"] + 2}
+    )
+    table[["Cases", "5%", "95%", "Observed"]] = rows[["median", "low", "high", "observed"]]
+    return charts.curves(
+        table,
+        "Week",
+        "Cases",
+        title=title,
+        panel="Series",
+        bands=[("5%", "95%")],
+        points="Observed",
+        columns=min(rows["season"].nunique(), 3),
+    )
 
 
 def _run(arguments: Namespace) -> None:
@@ -227,7 +233,7 @@ def _run(arguments: Namespace) -> None:
     folder = out / ("training" if arguments.training else "scores")
     claim_for_command(folder, "back_test").check(overwrite=again)
     where = {"workers": arguments.workers, "scheduler": arguments.scheduler}
-    search = {key: getattr(arguments, key) for key in ("budget", "resume", "overwrite")}
+    search = {key: getattr(arguments, key) for key in ("agents", "budget", "resume", "overwrite")}
     search |= {"out": out / "fit", **where}
     if arguments.germany:
         place, study = "Germany", germany(arguments.germany, **search)
@@ -241,12 +247,9 @@ def _run(arguments: Namespace) -> None:
     report = Report(f"Back-test on {place}", "Cases by age, one to four weeks ahead")
     report.table(table[table["of"] == "all weeks"].drop(columns="of"), "Weighted interval score and coverage")
     report.details("By season, horizon and age, and for the peak", table)
-    with plots.style():
-        for method in FORECAST, ALONE:
-            caption = (
-                f"The {method}: medians and 90% intervals from some of the weeks, and the observed cases."
-            )
-            report.figure(fans(scores[scores["method"] == method]), caption)
+    for method in FORECAST, ALONE:
+        caption = "Medians and 90% intervals two weeks ahead, and the observed cases."
+        report.figure(fans(scores[scores["method"] == method], f"The {method}"), caption)
     with output_folder(folder, overwrite=again) as staging:
         write_table(scores, staging / "scores.csv")
         write_table(table, staging / "summary.csv")
@@ -262,7 +265,8 @@ if __name__ == "__main__":
     places.add_argument("--germany", type=Path, metavar="DOWNLOADS", help="the folder that germany.py takes")
     places.add_argument("--usa", type=Path, metavar="FILE", help="FluView's national ILINet.csv")
     parser.add_argument("--out", type=Path, default=Path("back-test"), metavar="DIR")
-    parser.add_argument("--budget", type=options.whole_number(2), default=400, metavar="RUNS")
+    parser.add_argument("--budget", type=options.whole_number(2), default=200, metavar="RUNS")
+    parser.add_argument("--agents", type=options.whole_number(1), default=100_000, metavar="N")
     parser.add_argument("--every", type=options.whole_number(1), default=1, metavar="WEEKS")
     parser.add_argument("--training", action="store_true")
     parser.add_argument("--resume", action="store_true")

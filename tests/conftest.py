@@ -48,3 +48,15 @@ def barriers():
         return {each["id"]: [node["html"][:200] for node in each["nodes"][:5]] for each in serious}
 
     return find
+
+
+@pytest.fixture(scope="session")
+def small_forecaster(_own_cache):
+    """One that trains in two seconds stands in for the real one, here and in the cache of other processes."""
+    from calibration.forecasting import parts, training
+
+    small, train = training.Effort(systems=160, rounds=48), training.train
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "train", lambda simulator, _: train(simulator, small))
+        patch.setattr(parts, "ROWS", 3000)
+        yield training.general()

@@ -33,7 +33,9 @@ CHANGED = [
 @pytest.mark.parametrize(
     "page", [page for page in PAGES + CHANGED if "python" in dict(blocks(page))], ids=lambda page: page.name
 )
-def test_examples(page, tmp_path):
+def test_examples(page, tmp_path, request):
+    if page.stem == "forecast":
+        request.getfixturevalue("small_forecaster")
     script = []
     for language, text in blocks(page):
         if name := re.match(r"# (\S+\.(?:toml|py))\n", text):

@@ -1,9 +1,9 @@
 """Seasons as they might go, simulated once and kept in the cache. They know nothing of the observations."""
 
 import copy
-import logging
 import math
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,11 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 from calibration.epidemic import sample_of
-from calibration.forecasting.seasons import HORIZON
+from calibration.forecasting.scores import HORIZON
+from calibration.forecasting.training import cached
 from respvirus.city.monthly import MonthlyTemperature
 from respvirus.city.strata import strata
 from respvirus.city.tables import DailyTemperature
-from respvirus.compute import cache
 from respvirus.compute.keys import name_key
 from respvirus.config.definitions import blaming
 from respvirus.executor import open_executor
@@ -29,12 +29,10 @@ from respvirus.viruses import BUILT_IN
 
 RUNS = 128
 AGENTS = 300_000
-MARGIN = 14  # days past the last horizon, for members that are moved earlier
+MARGIN = 7  # days past the last horizon, for data whose weeks are not the run's
 INFLUENZA = ("FluA", "FluB")
 
-# Standard deviations of logarithms, from season to season
-TRANSMISSIBILITY = 0.04
-TEMPERATURE = 0.05
+TRANSMISSIBILITY = 0.04  # the standard deviation of its logarithm, from season to season
 # A new strain of influenza
 ONSET = (-118, 33)  # days from the peak that the parameters give
 BEFORE_ONSET = 0.5  # times the transmissibility
@@ -88,20 +86,15 @@ def drifting(scenario: Scenario) -> list[int]:
 def ensemble(
     scenario: Scenario, runs: int, workers: int | None, scheduler: str | None
 ) -> tuple[np.ndarray, bool]:
-    """Reported cases by run, virus, day and stratum; and whether they came from the cache."""
+    """Reported cases by arm, run, virus, day and stratum; and whether they came from the cache.
+
+    The first arm is the scenario. If it has interventions, a second has the same runs without them.
+    """
     code = Path(__file__).read_text(encoding="utf-8")
-    key = "ensemble-" + digest(scenario, runs, strata(scenario.city)[0].tolist(), HORIZON, code)
-    if stored := cache.load(key):
-        return stored["reported"], True
-    reported = _simulate(scenario, runs, workers, scheduler)
-    try:
-        about = {"city": scenario.city.name, "agents": scenario.sample_size, "runs": runs}
-        cache.store(key, {"reported": reported}, about)
-    except OSError as error:
-        logging.getLogger("respvirus.calibration").warning(
-            "The ensemble is not cached, as %s cannot be written: %s", cache.folder(), error
-        )
-    return reported, False
+    key = "ensemble-" + digest(scenario, runs, strata(scenario.city).of_age.tolist(), HORIZON, code)
+    about = {"city": scenario.city.name, "agents": scenario.sample_size, "runs": runs}
+    arrays, found = cached(key, lambda: {"reported": _simulate(scenario, runs, workers, scheduler)}, about)
+    return arrays["reported"], found
 
 
 def _simulate(scenario: Scenario, runs: int, workers: int | None, scheduler: str | None) -> np.ndarray:
@@ -117,32 +110,36 @@ def _simulate(scenario: Scenario, runs: int, workers: int | None, scheduler: str
         replicates=runs,
         outcomes=None,
     )
+    # With introductions the simulator stands alone, and nothing needs the interventions' effect.
+    compared = scenario.interventions and not scenario.introductions
+    arms = [scenario, scenario.replace(interventions=())] if compared else [scenario]
     if scheduler is None:
         check_memory(scenario)
-        workers = choose_workers([scenario] * runs, workers, None)
-    done: dict[int, np.ndarray] = {}
+        workers = choose_workers(arms * runs, workers, None)
+    done: dict[tuple[int, int], np.ndarray] = {}
     peaks: dict[str, int] = {}
     with open_executor(workers, scheduler) as executor:
         for numbers in range(usual_runs(runs)), range(usual_runs(runs), runs):
-            finished = executor.map(partial(_run, scenario, peaks), numbers)
-            for _ in progress(numbers, "Simulating seasons", "run"):
+            tasks = list(product(range(len(arms)), numbers))
+            finished = executor.map(partial(_run, arms, peaks), tasks)
+            for _ in progress(tasks, "Simulating the scenario", "run"):
                 index, reported = next(finished)
-                done[numbers[index]] = reported
-            stacked = np.array([done[number] for number in sorted(done)])
-            days = uniform_filter1d(stacked.sum(axis=(0, 3), dtype=float), 21).argmax(axis=1)
+                done[tasks[index]] = reported
+            stacked = np.array([[done[arm, run] for run in range(numbers.stop)] for arm in range(len(arms))])
+            days = uniform_filter1d(stacked[-1].sum(axis=(0, 3), dtype=float), 21).argmax(axis=1)
             peaks = {viruses[v].name: int(days[v]) for v in drifting(scenario)}
     return stacked
 
 
-def _run(scenario: Scenario, peaks: dict[str, int], number: int) -> np.ndarray:
+def _run(arms: list[Scenario], peaks: dict[str, int], task: tuple[int, int]) -> np.ndarray:
     """The viruses in `peaks` lie low until a new strain comes."""
+    scenario, number = arms[task[0]], task[1]
     model = CityModel(scenario, replicate=number + 1, threads=1)
     onsets = []
     try:
         for name, virus in model.viruses.items():
             rng = np.random.default_rng(name_key(model.seed, "season", name.casefold()))
             virus.transmissibility *= rng.lognormal(0, TRANSMISSIBILITY)
-            virus.temperature *= rng.lognormal(0, TEMPERATURE)
             if name in peaks:
                 virus.transmissibility *= BEFORE_ONSET
                 virus.immunity_days = rng.uniform(*IMMUNITY_DAYS)

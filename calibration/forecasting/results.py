@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibration.forecasting.seasons import HORIZON, Season, Series
+from calibration.forecasting.scores import BANDS, HORIZON, LEVELS
+from calibration.forecasting.seasons import Season, Series
 from respvirus.config.definitions import blaming, spelled
 from respvirus.data import ALL
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
-from respvirus.io.reporters import reporter
+from respvirus.io.reporters import Reported, reporter
 from respvirus.io.tables import write_table
 
-LEVELS = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])  # those of the forecast hubs
 SERIES = list(Series._fields)
 COLUMNS = ["reference_date", *SERIES, "horizon", "target_end_date", "output_type", "output_type_id", "value"]
 SIMULATOR = "simulator"
-_SHOWN = {"low_90": 0.05, "low_50": 0.25, "median": 0.5, "high_50": 0.75, "high_90": 0.95}
+MIXED = 2000  # paths, drawn from the parts by their shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,15 @@ class Paths:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forecast:
+class Forecast(Reported):
+    """A city's next four weeks and its season's peak, for each observed series and their totals."""
+
+    report_kind = "forecast"
+
     season: Season
     parts: Mapping[str, np.ndarray]  # equally many samples of each, by week and series
+    shares: Mapping[str, float]  # of each part in the forecast
+    warnings: list[str]  # reasons to distrust it
     notes: list[str]  # on what was used, and what was not
     inputs: Mapping[str, Any]
 
@@ -49,7 +55,7 @@ class Forecast:
         """The forecast of one of its `parts`, such as "simulator", and not of all together."""
         with blaming():
             part = spelled(part, self.parts, "part of this forecast")
-        return replace(self, parts={part: self.parts[part]})
+        return replace(self, parts={part: self.parts[part]}, shares={part: 1.0})
 
     @property
     def week(self) -> int:
@@ -59,13 +65,17 @@ class Forecast:
     @property
     def reference_date(self) -> dt.date:
         """The last day that was observed."""
-        return self.season.scenario.date(int(self.season.observations.days.max()) + 6)
+        return self.season.start + dt.timedelta(int(self.season.observations.days.max()) + 6)
 
     @cached_property
     def paths(self) -> list[Paths]:
         """The observed series, and the totals of cases that they add up to."""
         season = self.season
-        observed, samples = season.counts / season.tests, np.concatenate([*self.parts.values()])
+        drawn = [
+            own.take(np.arange(round(MIXED * self.shares[name])), axis=0, mode="wrap")
+            for name, own in self.parts.items()
+        ]
+        observed, samples = season.counts / season.tests, np.concatenate(drawn)
         paths = {
             series: Paths(series, int(season.offsets[s]), observed[:, s], samples[:, :, s])
             for s, series in enumerate(season.series)
@@ -93,10 +103,10 @@ class Forecast:
         tables = []
         for own in self.paths:
             weeks = np.arange(self.season.weeks_seen[0], max(self._weeks(own), self.week + HORIZON))
-            table = own.series._asdict() | {"week": weeks + 1, "week_start": self._dates(own, weeks)}
+            table = own.series._asdict() | {"week": weeks + 1, "week_start": self.week_starts(own, weeks)}
             table |= {"horizon": weeks + 1 - self.week, "observed": own.observed[weeks]}
-            bands = np.where(np.isnan(own.observed), _quantiles(own.samples, [*_SHOWN.values()]), np.nan)
-            tables.append(pd.DataFrame(table | dict(zip(_SHOWN, bands[:, weeks], strict=True))))
+            bands = np.where(np.isnan(own.observed), _quantiles(own.samples, [*BANDS.values()]), np.nan)
+            tables.append(pd.DataFrame(table | dict(zip(BANDS, bands[:, weeks], strict=True))))
         return pd.concat(tables, ignore_index=True)
 
     def peaks(self) -> pd.DataFrame:
@@ -108,9 +118,9 @@ class Forecast:
         rows = []
         for own in self.paths:
             sizes, weeks, chances = self.peak(own)
-            row = own.series._asdict() | dict(zip(_SHOWN, _quantiles(sizes, [*_SHOWN.values()]), strict=True))
+            row = own.series._asdict() | dict(zip(BANDS, _quantiles(sizes, [*BANDS.values()]), strict=True))
             best = chances.argmax()
-            row |= {"week": weeks[best] + 1, "week_start": self._dates(own, weeks)[best]}
+            row |= {"week": weeks[best] + 1, "week_start": self.week_starts(own, weeks)[best]}
             rows.append(row | {"chance": chances[best], "chance_passed": chances[weeks < self.week].sum()})
         return pd.DataFrame(rows)
 
@@ -127,18 +137,24 @@ class Forecast:
         return table.assign(reference_date=self.reference_date).astype({"horizon": "Int64"})[COLUMNS]
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write forecast.csv, report.html and run.json. With `overwrite`, they replace earlier results."""
         with output_folder(folder, overwrite=overwrite) as staging:
             write_table(self.hubverse().astype(object).fillna("NA"), staging / "forecast.csv")
-            reporter("forecast").build_report(self).write(staging / "report.html")
+            reporter(self.report_kind).build_report(self).write(staging / "report.html")
             scenario = self.season.scenario
-            known = {"reference_date": self.reference_date, "notes": self.notes, **self.inputs}
-            known |= {"parts": list(self.parts)}
+            known = {
+                "reference_date": self.reference_date,
+                "warnings": self.warnings,
+                "notes": self.notes,
+                **self.inputs,
+            }
+            known |= {"parts": list(self.parts), "shares": self.shares}
             known |= {"seed": scenario.seed, "agents": scenario.sample_size, "scenario": scenario.describe()}
             write_run_json(staging, "forecast", known)
 
     def _rows(self, own: Paths) -> Iterator[tuple[Any, ...]]:
         (target, *tasks), ahead = own.series, self.week + np.arange(HORIZON)
-        ends = (self._dates(own, ahead) + pd.Timedelta(days=6)).date
+        ends = (self.week_starts(own, ahead) + pd.Timedelta(days=6)).date
         for horizon, (end, values) in enumerate(
             zip(ends, _quantiles(own.samples[:, ahead]).T, strict=True), 1
         ):
@@ -147,15 +163,16 @@ class Forecast:
         sizes, weeks, chances = self.peak(own)
         for level, value in zip(LEVELS, _quantiles(sizes), strict=True):
             yield f"peak {target}", *tasks, None, None, "quantile", level, value
-        for end, chance in zip(self._dates(own, weeks) + pd.Timedelta(days=6), chances, strict=True):
+        for end, chance in zip(self.week_starts(own, weeks) + pd.Timedelta(days=6), chances, strict=True):
             yield f"peak week {target}", *tasks, None, None, "pmf", f"{end:%Y-%m-%d}", round(chance, 12)
 
     def _weeks(self, own: Paths) -> int:
         """Of the season."""
         return (self.season.scenario.days - own.offset) // 7
 
-    def _dates(self, own: Paths, weeks: np.ndarray) -> pd.DatetimeIndex:
-        return pd.Timestamp(self.season.scenario.city.start) + pd.to_timedelta(7 * weeks + own.offset, "D")
+    def week_starts(self, own: Paths, weeks: np.ndarray) -> pd.DatetimeIndex:
+        """The first day of each of these weeks (from 0) of a series."""
+        return pd.Timestamp(self.season.start) + pd.to_timedelta(7 * weeks + own.offset, "D")
 
 
 def _quantiles(samples: np.ndarray, levels: Any = LEVELS) -> np.ndarray:

@@ -5,8 +5,9 @@ Quantiles are at the hubs' `LEVELS`, along the first axis.
 
 import numpy as np
 
-from calibration.forecasting.results import LEVELS
-from calibration.forecasting.seasons import HORIZON
+LEVELS = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])  # those of the forecast hubs
+BANDS = {"low_90": 0.05, "low_50": 0.25, "median": 0.5, "high_50": 0.75, "high_90": 0.95}  # those shown
+HORIZON = 4  # weeks
 
 
 def weighted_interval_score(

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
-from scipy.sparse.csgraph import connected_components
 
 from calibration import sources
+from calibration.forecasting.scores import HORIZON
 from calibration.moscow import parse_seasons
 from calibration.observations import Observations
 from calibration.sources import Records, Seasons, Source
@@ -24,7 +24,6 @@ from respvirus.data import ALL
 from respvirus.io import InputError
 from respvirus.scenario import Scenario
 
-HORIZON = 4  # weeks
 MOST_SERIES, MOST_AGE_GROUPS = 100, 25
 MOST_PAST = 30
 YEAR = 365.25
@@ -51,9 +50,10 @@ class Season:
     counts: np.ndarray  # cases or positives; NaN where not observed
     tests: np.ndarray  # 1 for cases. A week with no count has the tests of the latest that had one.
     offsets: np.ndarray  # of each series: the day of the run on which its first week starts
+    start: dt.date  # the run's first day, by the data's own calendar
 
     @classmethod
-    def of(cls, observations: Observations) -> "Season":
+    def of(cls, observations: Observations, start: dt.date | None = None) -> "Season":
         table, tested = observations.table, observations.tests > 0
         rows = pd.MultiIndex.from_arrays([tested, table["virus"], table["age_group"]])
         columns = rows.unique().sort_values()
@@ -63,17 +63,14 @@ class Season:
         offsets = np.zeros(len(columns), int)
         offsets[places[1]] = observations.days % 7
         series = [Series("positivity" if own else "cases", group, virus) for own, virus, group in columns]
-        return cls(observations, series, counts, pd.DataFrame(tests).ffill().bfill().to_numpy(), offsets)
+        tests = pd.DataFrame(tests).ffill().bfill().to_numpy()
+        return cls(observations, series, counts, tests, offsets, start or observations.scenario.city.start)
 
     def aligned(self, past: "Season") -> "Season":
         """That season's values for this one's series."""
         columns = [past.series.index(own) if own in past.series else -1 for own in self.series]
         counts = np.column_stack([past.counts, np.full(len(past.counts), np.nan)])[:, columns]
         return replace(self, counts=counts, tests=past.tests[:, columns])
-
-    def only(self, columns: np.ndarray) -> "Season":
-        tables = self.counts[:, columns], self.tests[:, columns], self.offsets[columns]
-        return Season(self.observations, [self.series[column] for column in columns], *tables)
 
     @property
     def scenario(self) -> Scenario:
@@ -106,21 +103,17 @@ class Season:
         codes = pd.Series([(own.target, own.virus) for own in self.series]).factorize()[0]
         return [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
 
-    @cached_property
-    def blocks(self) -> list[list[np.ndarray]]:
-        """The groups that have viruses in common."""
-        held = self.viruses[[group[0] for group in self.groups]]
-        count, labels = connected_components(held @ held.T)
-        return [[self.groups[g] for g in np.flatnonzero(labels == block)] for block in range(count)]
-
 
 def read_seasons(
     scenario: Scenario, observed: Source, seasons: Seasons, until: Until, past: Past
 ) -> tuple[Season, list[Season], list[str]]:
     """This season up to `until`, the past ones, and notes on all that was not used."""
     records, pools = _read(observed, scenario, seasons)
-    known = [_known(source, scenario, until) for source in records]
-    season = Season.of(Observations.of(known, pools, scenario, zeros=True))
+    start, years = scenario.city.start, parse_seasons(seasons) if sources.is_moscow(observed) else []
+    if len(years) == 1:  # Moscow's tables count weeks from the August of their own year
+        start = start.replace(year=years[0])
+    known = [_known(source, scenario, start, until) for source in records]
+    season = Season.of(Observations.of(known, pools, scenario, zeros=True), start)
     for count, what, most in (
         (len(season.series), "series of age group and virus", MOST_SERIES),
         (max(map(len, season.groups)), "age groups", MOST_AGE_GROUPS),
@@ -130,6 +123,8 @@ def read_seasons(
                 f"observed: there are {count:,} {what}, and the limit is {most}. Merge some ages."
             )
     notes = [f"Observed: {season.observations.description}."]
+    if start != scenario.city.start and (scenario.interventions or scenario.introductions):
+        notes.append(f"The scenario keeps its own dates, in which {scenario.city.start} stands for {start}.")
     if later := sum(len(a.table) - len(b.table) for a, b in zip(records, known, strict=True)):
         notes.append(f"{later:,} values after `until` are not used.")
     earlier = []
@@ -181,7 +176,7 @@ def _days(table: pd.DataFrame, scenario: Scenario) -> pd.Series:
     return 7 * (table["week"] - 1)
 
 
-def _known(source: Records, scenario: Scenario, until: Until) -> Records:
+def _known(source: Records, scenario: Scenario, start: dt.date, until: Until) -> Records:
     """Later rows go before anything is computed, as even a mean panel would carry news of them."""
     days = _days(source.table, scenario)
     if until is not None:
@@ -189,11 +184,11 @@ def _known(source: Records, scenario: Scenario, until: Until) -> Records:
             if re.fullmatch(r"-?\d{1,4}", str(until)):
                 last = 7 * int(str(until)) - 1
             else:
-                last = (TypeAdapter(Date).validate_python(until) - scenario.city.start).days
+                last = (TypeAdapter(Date).validate_python(until) - start).days
             if not 0 <= last < scenario.days:
                 raise ValueError(
-                    f"{until} is outside the run: weeks 1 to {scenario.days // 7}, {scenario.city.start} to "
-                    f"{scenario.date(scenario.days - 1)}. Change it, or the city's `start`."
+                    f"{until} is outside the run: weeks 1 to {scenario.days // 7}, {start} to "
+                    f"{start + dt.timedelta(scenario.days - 1)}. Change it, or the city's `start`."
                 )
             if not (days <= last).any():
                 raise ValueError(f"{source.name} has nothing by {until}. Move it on, or leave that out.")

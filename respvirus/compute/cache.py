@@ -48,7 +48,7 @@ def load(key: str) -> dict[str, np.ndarray] | None:
 
 
 def store(key: str, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
-    """Keep the arrays under `key`, whole or not at all. `about` names their `city` and `agents`."""
+    """Keep the arrays under `key`, whole or not at all. `about` has `description`, or `city` and `agents`."""
     folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=PREFIX, suffix=".unfinished", dir=folder()) as scratch:
         staged, path = Path(scratch, "entry"), folder() / (PREFIX + key)
@@ -121,6 +121,6 @@ def _describe(path: Path) -> str:
     try:
         about = json.loads((path / "about.json").read_bytes())
         runs = f", {about['runs']:,} runs for forecasts" if "runs" in about else ""
-        return f"{about['city']}, {about['agents']:,} agents{runs}"
+        return about.get("description") or f"{about['city']}, {about['agents']:,} agents{runs}"
     except (OSError, ValueError, LookupError, TypeError):
         return "unfinished" if path.suffix == ".unfinished" else "damaged"

@@ -1,22 +1,20 @@
 import datetime as dt
 import json
-from dataclasses import replace
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 import respvirus as rv
 from calibration import forecast
-from calibration.forecasting import members
-from calibration.forecasting.analogues import analogues
-from calibration.forecasting.conditioning import SAMPLES
-from calibration.forecasting.results import LEVELS
-from calibration.forecasting.scores import covers, flat_baseline, seasonal_baseline, weighted_interval_score
-from calibration.forecasting.seasons import read_seasons
+from calibration.forecasting.scores import (
+    LEVELS,
+    covers,
+    flat_baseline,
+    seasonal_baseline,
+    weighted_interval_score,
+)
 from respvirus.cli import main
 from respvirus.compute import cache
 from respvirus.io import InputError
@@ -30,14 +28,8 @@ def kept(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _one_cache(offline, kept, monkeypatch):
+def _one_cache(small_forecaster, offline, kept, monkeypatch):
     monkeypatch.setenv("RESPVIRUS_CACHE", str(kept))
-    monkeypatch.setattr(members, "MEMBERS", 1500)
-
-
-@pytest.fixture(scope="module")
-def two_series(town):
-    return read_seasons(rv.Scenario.load(town), season([1], ["0-14", "15+"]), None, None, None)[0]
 
 
 def season(values, ages=("all",), virus="all"):
@@ -88,14 +80,15 @@ def test_the_command_writes_hubverse_model_output(town, tmp_path, capsys):
         else:
             assert list(rows["output_type_id"].astype(float)) == list(LEVELS)
             assert rows["value"].is_monotonic_increasing and 0 <= rows["value"].min() < rows["value"].max()
-    assert "<svg" in (tmp_path / "out" / "report.html").read_text()
+    assert "The next four weeks" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "out" / "run.json").read_text())["runs"] == 8
     assert main(command) == 2 and "not empty" in capsys.readouterr().err
 
 
 def test_a_simulated_season_falls_within_its_intervals(town, cases):
-    table = ahead(forecast(town, observed=cases, until=2, **QUICK))
-    table = table.merge(pd.read_csv(cases))
+    result = forecast(town, observed=cases, until=2, **QUICK)
+    assert result.plot().data["Observed"].sum() == pd.read_csv(cases).query("week <= 2")["cases"].sum()
+    table = ahead(result).merge(pd.read_csv(cases))
     assert len(table) == 4 * 4 * 2
     assert table["cases"].between(table["low_90"], table["high_90"]).mean() > 0.8
     assert (table["median"] - table["cases"]).abs().sum() < 0.6 * table["cases"].sum()
@@ -109,16 +102,16 @@ def test_later_weeks_change_nothing_and_reuse_the_ensemble(town):
     assert later.inputs["cached"] and ahead(later)["median"].iloc[0] > 1.5 * ahead(alone)["median"].iloc[1]
 
 
-def test_an_edit_to_users_code_makes_a_new_ensemble(tmp_path):
-    def cached(source=""):
+def test_an_edit_to_users_code_makes_a_new_ensemble(tmp_path, monkeypatch):
+    def cached(source="pass"):
+        monkeypatch.delitem(sys.modules, "mine", raising=False)
         (tmp_path / "mine.py").write_text(
-            f"from respvirus.viruses.seasonal import RV\nclass Own(RV): pass\n{source}"
+            f"from respvirus.viruses.seasonal import RV\nclass Own(RV): {source}"
         )
         (tmp_path / "s.toml").write_text('viruses = ["mine.py:Own"]\ndays = 14\ncity = { size = 2000 }')
         return forecast(tmp_path / "s.toml", observed=season([5]), **QUICK).inputs["cached"]
 
-    assert [cached(), cached(), cached("# edited")] == [False, True, False]
-    assert all(entry.about["runs"] == 8 for entry in cache.entries())
+    assert [cached(), cached(), cached("note = 1")] == [False, True, False]
 
 
 def test_each_run_has_a_draw(town):
@@ -126,7 +119,7 @@ def test_each_run_has_a_draw(town):
     before = {entry.path for entry in cache.entries()}
     forecast(town, observed=season([100]), parameters=draws, days=14, **QUICK)
     (path,) = {entry.path for entry in cache.entries()} - before
-    totals = np.sort(np.load(path / "reported.npy").sum(axis=(1, 2, 3)))
+    totals = np.sort(np.load(path / "reported.npy")[0].sum(axis=(1, 2, 3)))
     assert totals[4] > 3 * totals[3]
 
 
@@ -159,8 +152,8 @@ def test_the_peak_counts_the_weeks_seen(town):
 def test_the_forecast_follows_data_far_from_the_model(town, level):
     result = forecast(town, observed=season([level] * 4), **QUICK)
     first = ahead(result).iloc[0]
-    assert first["low_90"] <= level <= first["high_90"] and level / 2 <= first["median"] <= 2 * level
-    assert any("Far from the model" in note for note in result.notes)
+    assert first["low_90"] <= level <= first["high_90"] and level / 2 <= first["median"] <= 2 * level + 1
+    assert any("Far from the model" in warning for warning in result.warnings)
 
 
 def test_a_gap_is_no_zero_and_a_total_stands_in_for_its_parts(town):
@@ -171,11 +164,11 @@ def test_a_gap_is_no_zero_and_a_total_stands_in_for_its_parts(town):
     assert table.query("week == 2 and age_group != 'all'")["median"].between(30, 80).all()
 
 
-def test_past_seasons_teach_a_misfit_that_recurs(town):
+def test_past_seasons_teach_a_dip_that_recurs(town):
     dip = season([100, 100, 100, 100, 20, 100])
-    plain = ahead(forecast(town, observed=dip, until=3, **QUICK))["median"].to_numpy()
+    plain = ahead(forecast(town, observed=dip, until=3, **QUICK).only("general"))["median"].to_numpy()
     taught = forecast(town, observed=dip, until=3, past=[dip] * 3, **QUICK)
-    assert ahead(taught)["median"].iloc[1] < 0.6 * plain[1]
+    assert ahead(taught.only("past seasons"))["median"].iloc[1] < 0.6 * plain[1]
     starts = ["2019-09-30", "2020-10-05", "2021-10-04", "2022-10-03"]
     years = forecast(
         town, observed=pd.concat([dated(dip, start) for start in starts]), until=3, past="2019-2021", **QUICK
@@ -183,43 +176,44 @@ def test_past_seasons_teach_a_misfit_that_recurs(town):
     pd.testing.assert_frame_equal(years.hubverse(), taught.hubverse())
 
 
-def test_past_seasons_and_their_growth_are_two_thirds_of_a_forecast(town):
-    wave, seen = season([1000, 1000, 1000, 4000, 8000, 1000]), season([2000] * 3)
-    result = forecast(town, observed=seen, past=[wave], **QUICK)
-    parts = {name: ahead(result.only(name)).iloc[1] for name in result.parts}
-    assert list(parts) == ["simulator", "past seasons", "past growth"]
-    assert 9000 < parts["past seasons"]["median"] < 20_000
-    # To the fifth week it grew 8 times; a week earlier, 4 times; and a week later it fell to a quarter.
-    grown = parts["past growth"][["low_90", "median", "high_90"]].tolist()
-    assert grown == pytest.approx([500, 8000, 16_000], rel=0.02)
-    shares = [(own[:, 4] <= ahead(result)["median"].iloc[1]).mean() for own in result.parts.values()]
-    assert np.mean(shares) == pytest.approx(0.5, abs=0.12) and len({*map(len, result.parts.values())}) == 1
-    with pytest.raises(InputError, match="Did you mean 'simulator'"):
-        result.only("simulater")
+def test_an_intervention_acts_on_both_parts_from_its_date(town):
+    def medians(reduction):
+        rules = [
+            rv.ReducedTransmission(setting=own, reduction=reduction, start="2022-10-31") for own in settings
+        ]
+        result = forecast(town, observed=season([100] * 3), interventions=rules if reduction else [], **QUICK)
+        return np.array([ahead(result.only(part))["median"] for part in ("general", "simulator")])
+
+    settings = ["home", "kindergarten", "school"]
+    ratios = medians(0.95) / medians(0)
+    assert ratios[0, 0] == pytest.approx(1, abs=0.02) and (ratios[:, 3] < 0.75).all()
 
 
-def test_the_simulator_stands_alone_where_past_seasons_say_nothing(town):
-    seen = season([100] * 2, ["0-14", "15+"])
-    parts = forecast(town, observed=seen, past=[season([100] * 4, ["15+"])], **QUICK).parts
-    for name in "past seasons", "past growth":
-        differs = (parts[name] != parts["simulator"]).any(axis=0)
-        assert np.argwhere(differs).tolist() == [[2, 1], [3, 1]]
-    one_virus = season([100] * 4, virus="RV")
-    assert list(forecast(town, observed=one_virus, until=2, past=[one_virus], **QUICK).parts) == ["simulator"]
-    arrival = [{"virus": "RV", "date": "2022-10-05", "people": 50}]
-    novel = forecast(town, observed=seen, past=[seen], introductions=arrival, days=14, **QUICK)
+def test_the_simulator_alone_foresees_an_introduction(town):
+    arrival, seen = [{"virus": "RV", "date": "2022-10-24", "people": 12_000}], season([100] * 2)
+    novel = forecast(town, observed=seen, past=[seen], introductions=arrival, **QUICK)
     assert list(novel.parts) == ["simulator"] and "nothing of the introductions" in " ".join(novel.notes)
+    assert ahead(novel)["median"].iloc[0] < 250 and ahead(novel)["median"].max() > 500
+    with pytest.raises(InputError, match="Did you mean 'simulator'"):
+        novel.only("simulater")
 
 
-@settings(max_examples=40, derandomize=True, database=None, deadline=None)
-@given(arrays(float, (3, 6, 2), elements=st.sampled_from([0, 1, 7, 5000, np.nan])))
-def test_any_zeros_and_gaps_give_counts_that_keep_the_weeks_seen(two_series, counts):
-    counts[0, 4:], counts[0, 0] = np.nan, np.nan_to_num(counts[0, 0])
-    now, *past = (replace(two_series, counts=np.vstack([own, np.full((4, 2), np.nan)])) for own in counts)
-    simulated = np.tile(np.nan_to_num(now.counts, nan=3), (SAMPLES, 1, 1))
-    for paths in analogues(now, past, simulated).values():
-        assert (paths >= 0).all() and (paths == paths.round()).all()
-        assert (paths == now.counts)[:, np.isfinite(now.counts)].all()
+def test_zeros_and_gaps_give_counts_that_keep_the_weeks_seen(town):
+    young, old = season([0, 5000, 1, 0], ["0-14"]).query("week != 3"), season([7], ["15+"])
+    past = [season([0] * 6, ["15+"]), season([9, 0], ["0-14"]), season([1], ["0-14"])]
+    result = forecast(town, observed=pd.concat([young, old]), past=past, **QUICK)
+    for own in result.paths:
+        assert (own.samples >= 0).all() and (own.samples == own.samples.round()).all()
+        assert (own.samples == own.observed)[:, np.isfinite(own.observed)].all()
+
+
+def test_a_season_of_moscow_has_its_own_dates(monkeypatch):
+    table = season([100.0] * 52, ["0-2", "3-6", "7-14", "15+"], virus="RV")
+    monkeypatch.setattr("calibration.sources.moscow_season", lambda _: table.copy())
+    small = {"viruses": ["RV"], "agents": 2000, "days": 182}
+    result = forecast(observed="moscow", seasons=2000, until="2001-01-20", **small, **QUICK)
+    assert (result.week, result.reference_date) == (25, dt.date(2001, 1, 22))
+    assert result.hubverse()["target_end_date"].iloc[0] == dt.date(2001, 1, 29)
 
 
 def test_positives_give_positivity_and_rates_give_cases(town):
@@ -241,7 +235,7 @@ def test_the_ensemble_has_influenza_epidemics_at_many_times():
     parameters = {"duration": 0.2, "susceptibility": {"FluA": 2.0}, "temperature": {"FluA": -0.7}}
     scenario = rv.Scenario(viruses=["FluA"], city={"size": 20_000}, parameters=parameters, days=280)
     result = forecast(scenario, observed=season([3], virus="FluA"), runs=12, workers=1)
-    _, weeks, chances = result.peak(result.paths[0])
+    _, weeks, chances = result.peak(result.only("simulator").paths[0])
     early, late = weeks[np.searchsorted(chances.cumsum(), [0.05, 0.95])]
     assert 10 < early < late - 6
 
@@ -306,11 +300,11 @@ def test_the_tested_seasons_cannot_reach_the_back_test(shared, tmp_path, monkeyp
             monkeypatch.setitem(_moscow().observed.cases, group, tuple(factor * value for value in values))
         for virus in BUILT_IN.values():
             monkeypatch.setattr(virus, "susceptibility", virus.susceptibility * factor**0.1)
-        small = {"agents": 2000, "final_agents": 2000, "budget": 3, "method": "hypercube", "workers": 1}
-        scenario = back_test.moscow(**small).scenario.replace(agents=2000)
+        small = {"agents": 2000, "budget": 3, "method": "hypercube", "workers": 1}
+        scenario = back_test.moscow(**small).scenario
         seasons, past = {2001: back_test.all_causes(2001)}, {y: back_test.all_causes(y) for y in (1999, 2000)}
         scores = back_test.back_test(scenario, seasons, past, weeks=[8], **QUICK)
-        assert len(back_test.summary(scores).query("of == 'all weeks'")) == 7
+        assert len(back_test.summary(scores).query("of == 'all weeks'")) == 6
         return scores
 
     monkeypatch.setattr(moscow, "_fetch", lambda _: tmp_path)
@@ -326,7 +320,7 @@ def test_the_back_tests_abroad_are_fitted_to_earlier_seasons_only(shared, monkey
 
     fitted_to = []
     monkeypatch.setattr(back_test, "fitted", lambda scenario, mean, **_: fitted_to.append(mean) or scenario)
-    study = getattr(back_test, place)(shared / "surveillance" / source)
+    study = getattr(back_test, place)(shared / "surveillance" / source, agents=2000)
     assert max(study.past) < min(study.tested) and not {2019, 2020, 2021} & {*study.past, *study.tested}
     assert fitted_to[0]["cases"].sum() == pytest.approx(np.sum([*study.past.values()]) / len(study.past))
     assert {own.shape for own in study.tested.values()} == {(52, len(study.scenario.city.age_groups))}

@@ -1,15 +1,14 @@
-"""A whole forecast: check the inputs, get the ensemble, and condition it on the weeks seen."""
+"""A city's forecast: check the inputs, simulate the scenario, and carry the observed weeks forward."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from calibration.forecasting.analogues import analogues
-from calibration.forecasting.conditioning import predict
 from calibration.forecasting.ensemble import RUNS, ensemble, sampled, with_climate
-from calibration.forecasting.members import Members
-from calibration.forecasting.results import SIMULATOR, Forecast
+from calibration.forecasting.members import members
+from calibration.forecasting.parts import forecast_parts, shares
+from calibration.forecasting.results import Forecast
 from calibration.forecasting.seasons import Past, Until, read_seasons
 from calibration.sources import Seasons, Source
 from respvirus.config.definitions import Count, Definition, blaming
@@ -19,7 +18,6 @@ from respvirus.io.provenance import Stopwatch
 from respvirus.scenario import Scenario
 
 MOST_DAYS = 53 * 7
-FAR = 3  # times; observations further from the members are named
 
 
 class _Limits(Definition):
@@ -40,10 +38,19 @@ def forecast(
     scheduler: str | None = None,
     **changes: Any,
 ) -> Forecast:
-    """The next four weeks and the peak of a season. `changes` replace the scenario's keys.
+    """The next four weeks and the peak of a city's season, by age and virus.
 
-    `until` is the last week to use, as its number or a date in it. `past` names earlier seasons: years of
-    the same observations, or a source for each.
+    Args:
+        scenario: one season of the city, or its file. By default, the built-in Moscow.
+        observed: the weeks so far, as `calibrate` takes them.
+        seasons: which of Moscow's to forecast, where `observed` is "moscow".
+        until: the last week to use, as its number or a date in it.
+        past: earlier seasons, as years of the same observations or a source for each.
+        runs: of the scenario, from 8 to 2,000.
+        out: a folder for forecast.csv, report.html and run.json.
+        overwrite: whether those replace earlier results in it.
+        workers, scheduler: the runs at a time, or the address of a Dask cluster.
+        changes: these replace the scenario's keys.
     """
     with blaming():
         _Limits.model_validate({"runs": runs})
@@ -62,37 +69,19 @@ def forecast(
     scenario, weather = with_climate(sampled(scenario))
     season, earlier, notes = read_seasons(scenario, observed, seasons, until, past)
     notes += weather
-    if not earlier:
-        notes.append(
-            "No past seasons were given. Without --past, this can be worse than repeating last week."
-        )
     if unused := ["replicates"] * bool(scenario.asked_replicates) + ["outcomes"] * bool(scenario.outcomes):
         notes.append(f"The scenario's {' and '.join(unused)} have no part in a forecast.")
 
     stopwatch = Stopwatch()
     with stopwatch.phase("simulate"):
         reported, cached = ensemble(season.scenario, runs, workers, scheduler)
-    with stopwatch.phase("condition"):
-        samples, levels = predict(Members(reported, season).draw, season, earlier)
-        parts = {SIMULATOR: samples}
-        if earlier and scenario.introductions:
-            notes.append(
-                "Past seasons know nothing of the introductions, so they only correct the simulator."
-            )
-        elif earlier:
-            parts |= analogues(season, earlier, samples)
-    for group in season.groups:
-        (target, _, virus), level = season.series[group[0]], levels[group[0]]
-        if not 1 / FAR < level < FAR:
-            times = float(f"{level:.2g}")
-            notes.append(
-                f"Far from the model: {target} ({virus}) at {times:,g} times its nearest seasons. The "
-                "forecast follows the observed level, but takes its shape from a model that does not fit. "
-                "Check the city's size, and calibrate to earlier seasons."
-            )
+    with stopwatch.phase("forecast"):
+        parts, warnings = forecast_parts(season, earlier, members(reported, season))
+    if earlier and scenario.introductions:
+        notes.append("Past seasons know nothing of the introductions, and are not used.")
     inputs: dict[str, Any] = {"runs": runs, "cached": cached, "until": until, "past_seasons": len(earlier)}
     inputs |= {"observed": season.observations.table.to_dict("list"), "seconds": stopwatch.seconds}
-    result = Forecast(season, parts, notes, inputs)
+    result = Forecast(season, parts, shares(list(parts), len(earlier)), warnings, notes, inputs)
     if out is not None:
         result.write(out, overwrite=overwrite)
     return result
