@@ -23,7 +23,7 @@ class Novel(rv.Virus):
 
 class Clockwork(rv.FluA):
     incubation = 2
-    illness = rv.Gamma(mean=5, variance=2)
+    illness = rv.Gamma(shape=5, scale=1)
     load = {"0-17": 4.0, "18+": 2.0}
     symptomatic = 0.5
     immunity_days = math.inf
@@ -59,6 +59,7 @@ interventions = [
     rv.Vaccination(coverage=0.5, efficacy={"FluA": {"infection": 0.6}}, mode="leaky"),
     Alarm(cases=1000, start="2002-01-07"),
 ]
+assert_type(interventions[0].start, dt.date | None)
 rv.Warming(degres=2)  # type: ignore[call-arg]
 rv.RemoteWork(share="half")  # type: ignore[arg-type]
 rv.Scenario(days="365")  # type: ignore[arg-type]

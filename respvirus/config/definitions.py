@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -28,6 +28,23 @@ Chance = Annotated[Number, Field(ge=0, le=1)]
 Whole = Annotated[int, Field(strict=True, ge=0)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Age = Annotated[Whole, Field(le=AGES)]
+
+if TYPE_CHECKING:
+
+    class Converted[Held, Given]:
+        """A field that holds one type, and whose validation also accepts another, as a date accepts text."""
+
+        def __get__(self, instance: object, owner: type) -> Held: ...
+
+        def __set__(self, instance: object, value: Held | Given) -> None: ...
+
+else:
+
+    class Converted:
+        """To pydantic, `Converted[Held, Given]` is just `Held`."""
+
+        def __class_getitem__(cls, types: tuple[Any, Any]) -> Any:
+            return types[0]
 
 
 def located(name: str | Path, folder: Path = Path()) -> Path:

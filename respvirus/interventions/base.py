@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from respvirus.city.definition import Date
-from respvirus.config.definitions import Definition
+from respvirus.config.definitions import Converted, Definition
 from respvirus.io import InputError
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
     from respvirus.scenario import Scenario
     from respvirus.state.moves import Moves
+
+_NO_DATE: Any = None
 
 
 class Intervention(Definition):
@@ -21,8 +23,8 @@ class Intervention(Definition):
     Settings never change. What does belongs in `memory`, which is each run's own and is saved with it.
     """
 
-    start: Date | None = Field(default=None, description="The first day in force")
-    end: Date | None = Field(default=None, description="The last day in force")
+    start: Converted[Date | None, str] = Field(default=_NO_DATE, description="The first day in force")
+    end: Converted[Date | None, str] = Field(default=_NO_DATE, description="The last day in force")
 
     _memory: dict[str, Any] = PrivateAttr(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """A vaccination campaign."""
 
+from collections.abc import Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from respvirus.city.tables import AgeLabel
 from respvirus.compute.keys import name_key, uniforms
-from respvirus.config.definitions import Chance, Definition, Positive, Whole, blaming, by_age, respelled
+from respvirus.config.definitions import Chance, Converted, Definition, Positive, Whole, blaming, by_age, respelled
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.participants import random_share
 from respvirus.state.levers import Modifier
@@ -31,6 +32,7 @@ class Efficacy(Definition):
 
 
 _EFFECTS = dict(zip(Efficacy.model_fields, ("susceptibility", "symptoms", "severity"), strict=True))
+type _EfficacyTables = Mapping[str, Efficacy | Mapping[str, float]]
 
 
 class Vaccination(Intervention):
@@ -40,8 +42,8 @@ class Vaccination(Intervention):
     all are given on the first day.
     """
 
-    coverage: Annotated[dict[AgeLabel, Chance], BeforeValidator(by_age)]
-    efficacy: Annotated[dict[str, Efficacy], Field(min_length=1)]  # by virus
+    coverage: Converted[Annotated[dict[AgeLabel, Chance], BeforeValidator(by_age)], float]
+    efficacy: Converted[Annotated[dict[str, Efficacy], Field(min_length=1)], _EfficacyTables]  # by virus
     doses_per_day: Annotated[Positive | None, Field(description="In the whole city")] = None
     delay: Annotated[Whole, Field(le=LAST_DAY, description="Days from a dose to its protection")] = 0
     half_life: Annotated[Positive | None, Field(description="Days in which protection halves")] = None

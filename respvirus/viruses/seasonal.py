@@ -6,9 +6,13 @@ Their periods and loads are those of Vlad, Romanyukha and Sannikova (2023).
 from functools import partial
 from typing import Any
 
+from respvirus.config.ages import ByAge
 from respvirus.config.bases import BASES, DEFAULT, OF_VIRUSES, OF_VIRUSES_IN_PAPER, PAPER
 from respvirus.config.distributions import Gamma, Length, Normal
-from respvirus.viruses.base import Virus
+from respvirus.viruses.base import Period, Virus
+
+# The constants below repeat their types, or a checker would hold a user's variant to narrower ones.
+type _Days = ByAge[Period | Length]
 
 
 def _erlang(mean: float, variance: float, *, low: int, high: int) -> Gamma:
@@ -24,7 +28,7 @@ class SeasonalVirus(Virus):
 
     seasonality, waning = "exponential", "sudden"
     maternal_protection = 0.7
-    relative_susceptibility = BASES[DEFAULT]["relative_susceptibility"]
+    relative_susceptibility: ByAge[float] = BASES[DEFAULT]["relative_susceptibility"]
 
     def immunity_period(self) -> Length:
         if self.waning == "sudden" or self.name not in BUILT_IN:
@@ -40,64 +44,64 @@ class SeasonalVirus(Virus):
 class FluA(SeasonalVirus):
     """Influenza A."""
 
-    incubation = _incubation(1.4, 0.67)
-    illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(4.8, 2.04)}
-    load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
-    symptomatic = {"0-14": 0.65, "15+": 0.5}
+    incubation: _Days = _incubation(1.4, 0.67)
+    illness: _Days = {"0-15": _illness(8.0, 3.4), "16+": _illness(4.8, 2.04)}
+    load: ByAge[float] = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
+    symptomatic: ByAge[float] = {"0-14": 0.65, "15+": 0.5}
 
 
 class FluB(SeasonalVirus):
     """Influenza B."""
 
-    incubation = _incubation(0.6, 0.19)
-    illness = {"0-15": _illness(6.1, 4.8), "16+": _illness(3.7, 3.0)}
-    load = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
-    symptomatic = {"0-14": 0.65, "15+": 0.5}
+    incubation: _Days = _incubation(0.6, 0.19)
+    illness: _Days = {"0-15": _illness(6.1, 4.8), "16+": _illness(3.7, 3.0)}
+    load: ByAge[float] = {"0-2": 3.53, "3-15": 2.63, "16+": 1.8}
+    symptomatic: ByAge[float] = {"0-14": 0.65, "15+": 0.5}
 
 
 class RV(SeasonalVirus):
     """Rhinovirus."""
 
-    incubation = _incubation(1.9, 1.11)
-    illness = {"0-15": _illness(11.4, 7.7), "16+": _illness(10.1, 7.0)}
-    load = {"0-2": 3.5, "3-15": 2.6, "16+": 1.8}
-    symptomatic = {"0-14": 0.6, "15+": 0.45}
+    incubation: _Days = _incubation(1.9, 1.11)
+    illness: _Days = {"0-15": _illness(11.4, 7.7), "16+": _illness(10.1, 7.0)}
+    load: ByAge[float] = {"0-2": 3.5, "3-15": 2.6, "16+": 1.8}
+    symptomatic: ByAge[float] = {"0-14": 0.6, "15+": 0.45}
 
 
 class RSV(SeasonalVirus):
     """Respiratory syncytial virus."""
 
-    incubation = _incubation(4.4, 1.0)
-    illness = {"0-15": _illness(6.7, 2.8), "16+": _illness(6.5, 2.7)}
-    load = {"0-2": 6.0, "3-15": 4.5, "16+": 3.0}
-    symptomatic = {"0-14": 0.75, "15+": 0.45}
+    incubation: _Days = _incubation(4.4, 1.0)
+    illness: _Days = {"0-15": _illness(6.7, 2.8), "16+": _illness(6.5, 2.7)}
+    load: ByAge[float] = {"0-2": 6.0, "3-15": 4.5, "16+": 3.0}
+    symptomatic: ByAge[float] = {"0-14": 0.75, "15+": 0.45}
 
 
 class AdV(SeasonalVirus):
     """Adenovirus."""
 
-    incubation = _incubation(5.6, 1.3)
-    illness = {"0-15": _illness(9.0, 6.3), "16+": _illness(8.0, 5.6)}
-    load = {"0-2": 4.1, "3-15": 3.1, "16+": 2.1}
-    symptomatic = {"0-14": 0.5, "15+": 0.35}
+    incubation: _Days = _incubation(5.6, 1.3)
+    illness: _Days = {"0-15": _illness(9.0, 6.3), "16+": _illness(8.0, 5.6)}
+    load: ByAge[float] = {"0-2": 4.1, "3-15": 3.1, "16+": 2.1}
+    symptomatic: ByAge[float] = {"0-14": 0.5, "15+": 0.35}
 
 
 class PIV(SeasonalVirus):
     """Parainfluenza."""
 
-    incubation = _incubation(2.6, 0.85)
-    illness = {"0-15": _illness(8.0, 3.4), "16+": _illness(7.0, 2.9)}
-    load = {"0-2": 4.8, "3-15": 3.6, "16+": 2.4}
-    symptomatic = {"0-14": 0.6, "15+": 0.4}
+    incubation: _Days = _incubation(2.6, 0.85)
+    illness: _Days = {"0-15": _illness(8.0, 3.4), "16+": _illness(7.0, 2.9)}
+    load: ByAge[float] = {"0-2": 4.8, "3-15": 3.6, "16+": 2.4}
+    symptomatic: ByAge[float] = {"0-14": 0.6, "15+": 0.4}
 
 
 class CoV(SeasonalVirus):
     """The seasonal coronaviruses."""
 
-    incubation = _incubation(3.2, 0.44)
-    illness = {"0-15": _illness(7.5, 5.2), "16+": _illness(6.5, 4.5)}
-    load = {"0-2": 4.9, "3-15": 3.7, "16+": 2.5}
-    symptomatic = {"0-14": 0.55, "15+": 0.4}
+    incubation: _Days = _incubation(3.2, 0.44)
+    illness: _Days = {"0-15": _illness(7.5, 5.2), "16+": _illness(6.5, 4.5)}
+    load: ByAge[float] = {"0-2": 4.9, "3-15": 3.7, "16+": 2.5}
+    symptomatic: ByAge[float] = {"0-14": 0.55, "15+": 0.4}
 
 
 BUILT_IN: dict[str, type[Virus]] = {virus.name: virus for virus in (FluA, FluB, RV, RSV, AdV, PIV, CoV)}
