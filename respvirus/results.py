@@ -32,6 +32,14 @@ TAKEN_NAMES = ("scenario", "parameter_set", "replicate", *DAYS_LOST)
 
 @dataclass(frozen=True, repr=False)
 class Results(Reported):
+    """What `respvirus.run` returns. Its methods give pandas tables, whose counts mean the city's people.
+
+    Attributes:
+        scenario: What was run.
+        replicates: Each run's own counts, in agents.
+        seconds: The time that each phase took, summed over the replicates.
+    """
+
     report_kind = "run"
 
     scenario: Scenario
@@ -46,18 +54,22 @@ class Results(Reported):
 
     @cached_property
     def days(self) -> int:
+        """How many days were simulated."""
         return len(self.replicates[0].counts)
 
     @cached_property
     def agents(self) -> int:
+        """How many agents were alive on the first day."""
         return self.replicates[0].agents
 
     @property
     def people_per_agent(self) -> float:
+        """How many of the city's people each agent stands for; 1 unless the run is a sample."""
         return self.scenario.people_per_agent(self.agents)
 
     @property
     def labels(self) -> dict[str, Sequence[str]]:
+        """The names of the districts, age groups and viruses, in the tables' order."""
         city, viruses = self.scenario.city, [virus.name for virus in self.scenario.viruses]
         return {"district": city.households.districts, "age_group": city.age_groups, "virus": viruses}
 
@@ -82,15 +94,27 @@ class Results(Reported):
         return float(low), float(high)
 
     def daily(self, by: str | Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
-        """Infections, cases and reported cases each day, by any of district, age_group and virus."""
+        """The people infected, ill and reported on each day.
+
+        Args:
+            by: The columns to break the counts down by: any of district, age_group and virus.
+        """
         return self._counts(by, self._days(), lambda counts: counts)
 
     def weekly(self, by: str | Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
-        """The same in weeks of seven days from the start. Days past the last full week fall in none."""
+        """The counts of `daily` in weeks of seven days from the start. A last, partial week is left out.
+
+        Args:
+            by: The columns to break the counts down by: any of district, age_group and virus.
+        """
         return self._counts(by, self._weeks(), in_weeks)
 
     def totals(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
-        """The same over all days."""
+        """The counts of `daily`, summed over all days.
+
+        Args:
+            by: The columns to break the counts down by: any of district, age_group and virus.
+        """
         return self._counts(by, {}, lambda counts: counts.sum(0, keepdims=True))
 
     def outcomes(
@@ -206,7 +230,12 @@ class Results(Reported):
         return self.line_list.transmission_tree(replicate)
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the tables, run.json and report.html. Either all of them appear, or none."""
+        """Write the tables, run.json, report.html and any line list. Either all of them appear, or none.
+
+        Args:
+            folder: It is made if it does not exist.
+            overwrite: Replace the results that it holds.
+        """
         tables: dict[str, Callable[[Results], pd.DataFrame]] = {
             "weekly": Results.weekly,
             "daily": Results.daily,
@@ -238,7 +267,7 @@ class Results(Reported):
             yield replace(self, replicates=self.replicates[first : first + size])
 
     def describe(self) -> dict[str, Any]:
-        """With draws, what differs between them is a list, with a value for each replicate."""
+        """What run.json records. With draws, what differs is a list, with a value for each replicate."""
         scenario, numbers = self.scenario, self._numbers
         solved: dict[str, Any] = dict(self.solved[0])
         drawn, rows = {}, None
@@ -341,6 +370,7 @@ class Results(Reported):
 
 
 def dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    """The columns that `by` names, in the order of `known`. A misspelt one is refused."""
     with blaming("by"):
         chosen = {spelled(name, known, "column") for name in ([by] if isinstance(by, str) else by)}
     return [name for name in known if name in chosen]

@@ -45,7 +45,25 @@ class _Options(Definition):
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Scenario:
-    """A city, its viruses and parameters, and how to run them. All of it is checked on creation."""
+    """A city, its viruses and parameters, and how to run them. All of it is checked on creation.
+
+    Args:
+        name: Fills the `scenario` column of its results.
+        city: A city, its TOML file or its keys; by default the built-in Moscow.
+        parameters: One set, its file or its keys, or a table of draws. "abm-ari" is the paper's model.
+        viruses: Names, classes or instances; by default the seven seasonal ones.
+        virus: Constants by the name of a virus, which change it or define a new one.
+        introductions: The dates on which viruses arrive, and in how many people.
+        interventions: Instances, or tables with a `type`.
+        outcomes: Risks of admission and death, or their file.
+        classes: Subclasses of `Person` and of the collectives, for the Mesa engine.
+        days: How many to simulate, from the city's `start`.
+        agents: The size of a sample to simulate; by default everyone. Counts still mean the whole city.
+        seed: Of the random numbers.
+        replicates: Runs that differ by chance, or by their draws.
+        engine: "fast" or "mesa".
+        file: The file that it was read from. Relative paths start from that folder.
+    """
 
     name: str
     city: City
@@ -86,7 +104,6 @@ class Scenario:
         engine: str = "fast",
         file: Path | None = None,
     ) -> None:
-        """`virus` defines or changes viruses by their constants. Paths start from `file`'s folder."""
         folder = file.parent if file else Path()
         numbers = {"days": days, "agents": agents, "seed": seed}
         numbers["replicates"] = 1 if replicates is None else replicates
@@ -149,6 +166,7 @@ class Scenario:
         return cls(**_changed(changes)) if source is None else cls.load(source, **changes)
 
     def replace(self, **changes: Any) -> "Scenario":
+        """A copy in which `changes` replace the keys that they name."""
         own = {key: getattr(self, key) for key in _KEYS}
         own |= {"parameters": self.draws or self.parameters, "replicates": self.asked_replicates}
         return type(self)(**own | _changed(changes), file=self.file)
@@ -170,6 +188,7 @@ class Scenario:
         return self.replace(viruses=viruses) if solved else self
 
     def refuse_draws(self, because: str) -> None:
+        """Raise an `InputError` that gives this reason, if the parameters are a table of draws."""
         if self.draws:
             with blaming(self.file, "parameters", self.draws.file):
                 raise ValueError(f"{because}. In place of these draws, give one set, such as best.toml.")
@@ -179,10 +198,11 @@ class Scenario:
 
     @property
     def sample_size(self) -> int:
+        """How many agents are simulated: `agents`, or else all the city's people."""
         return self.agents or self.city.people
 
     def people_per_agent(self, agents: int) -> float:
-        """Given the number that were built, which can fall short by a few whom no household fits."""
+        """How many people each agent stands for, given the number of agents that were built."""
         return self.city.people / agents if self.sample_size < self.city.people else 1
 
     @property
@@ -211,6 +231,7 @@ class Scenario:
         return bool(self.parameters.value("warm_up_years")) and self.city.previous_season != "none"
 
     def date(self, day: int) -> dt.date:
+        """The date of a day of the run, counted from 0."""
         return self.city.start + dt.timedelta(day)
 
     def new_viruses(self) -> list[Virus]:
@@ -220,6 +241,7 @@ class Scenario:
         return viruses
 
     def resolved_parameters(self) -> Parameters:
+        """Every parameter's value, with the viruses' own constants for those that are not given."""
         return self.parameters.resolved(self.new_viruses(), self.city)
 
     def parameter_values(self, rows: Any = slice(None)) -> dict[str, Any]:
@@ -263,7 +285,7 @@ class Scenario:
         if self.sample_size > city.people:
             raise ValueError(
                 f"agents: {self.agents:,} is more than the city's {city.people:,} people. "
-                "To simulate a larger place, set `size` in the city."
+                "To simulate a larger city, set `size` in the city."
             )
         if self.sample_size > MOST_AGENTS:
             raise ValueError(

@@ -75,7 +75,7 @@ def quantities(summaries: np.ndarray, scenario: Scenario) -> dict[str, np.ndarra
         weights = people * [class_range(band).start in class_range(ages) for band in BANDS]
         return of(viruses)[:, :, figures].sum(axis=1) @ weights / max(weights.sum(), 1e-9)
 
-    values = {}
+    values: dict[str, np.ndarray] = {}
     if {*INFLUENZA} <= {*names}:
         values |= {f"influenza {a}": 100 * rate(INFLUENZA, _INFECTIONS, a) for a in ("0-17", "18-64", "65+")}
         sizes = of(INFLUENZA)[:, :, _INFECTIONS] @ people + 1e-9

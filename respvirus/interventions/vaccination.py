@@ -9,7 +9,16 @@ from pydantic import BeforeValidator, Field
 
 from respvirus.city.tables import AgeLabel
 from respvirus.compute.keys import name_key, uniforms
-from respvirus.config.definitions import Chance, Converted, Definition, Positive, Whole, blaming, by_age, respelled
+from respvirus.config.definitions import (
+    Chance,
+    Converted,
+    Definition,
+    Positive,
+    Whole,
+    blaming,
+    by_age,
+    respelled,
+)
 from respvirus.interventions.base import Intervention
 from respvirus.interventions.participants import random_share
 from respvirus.state.levers import Modifier

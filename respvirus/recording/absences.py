@@ -50,13 +50,15 @@ class Absences:
 
     @property
     def spells(self) -> np.ndarray:
+        """The `SPELL` records that are kept, some of which may have ended."""
         return self._room[: self._count]
 
     def export_state(self) -> dict[str, Any]:
+        """What a saved run holds of this, for `restore_state`."""
         return {"spells": to_columns(self.spells), "begun": self.begun, "free_from": self.free_from}
 
     def restore_state(self, state: Mapping[str, Any], day: int) -> None:
-        """As they were on the morning of `day`."""
+        """Go on from what `export_state` returned, on the morning of `day`."""
         self._room = from_columns(state["spells"], SPELL)
         self._count, self.begun, self._day = self._room.size, state["begun"], day - 1
         self.free_from[:] = state["free_from"]
@@ -78,7 +80,7 @@ class Absences:
         return lost
 
     def enter(self, parts: Sequence[Events], day: int) -> None:
-        """The absences that begin after `day`."""
+        """Add the absences among the events of `day`, which begin on the day after it."""
         for absences in (part.absences for part in parts):
             first = self._count
             if (most := first + 2 * absences.size) > self._room.size:

@@ -24,6 +24,8 @@ _CELL = 10  # people are looked up in runs of 2^10 to find their district
 
 
 class History:
+    """One run's daily counts so far, in agents."""
+
     def __init__(self, scenario: "Scenario", population: Population) -> None:
         city, viruses = scenario.city, len(scenario.viruses)
         severe = scenario.outcomes.shape if scenario.outcomes else (0, 1)
@@ -57,7 +59,7 @@ class History:
         return self._days[name][-1]
 
     def spend(self, item: str, amount: float) -> None:
-        """On the next day."""
+        """Add an amount of some item, such as doses for so many agents, to the next day's costs."""
         if item not in self._spent:
             self._spent[item] = np.zeros(LAST_DAY)
         self._spent[item][len(self._degrees)] += amount
@@ -65,7 +67,7 @@ class History:
     def add(
         self, parts: Sequence[Events], yesterday: Sequence[Events], today: Conditions, levers: Levers
     ) -> None:
-        """An illness is dated on its first day, which is the day after the event of its onset."""
+        """Count a day's events. An illness is dated on its first day, so its onset is among yesterday's."""
         day = len(self._degrees)
         self._degrees.append(today.degrees)
         self._isolation_changed |= levers.changes_isolation
@@ -101,9 +103,11 @@ class History:
         )
 
     def export_state(self) -> dict[str, Any]:
+        """What a saved run holds of this, for `restore_state`."""
         return {**self._totals(), "absences": self.absences.export_state()}
 
     def restore_state(self, state: Mapping[str, Any]) -> None:
+        """Go on from what `export_state` returned."""
         self._days = {name: list(state[name]) for name in self._shapes}
         self._degrees, self._isolation_changed = list(state["degrees"]), bool(state["isolation_changed"])
         self._offspring[: len(self._degrees)] = np.stack([state["secondary"], state["intervals"]], axis=2)

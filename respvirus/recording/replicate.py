@@ -26,6 +26,8 @@ def in_weeks(daily: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Replicate:
+    """One run's counts, in agents. `Results` scales them to the city's people."""
+
     number: int
     agents: int
     people_by_stratum: np.ndarray  # by district and stratum
@@ -46,10 +48,12 @@ class Replicate:
         return summed(self.counts, measure, by)
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Every field as an array, by name, for a file."""
         return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The replicate that `arrays` came from."""
         values = {field.name: arrays[field.name] for field in fields(cls)}
         return cls(**{name: value if value.ndim else value.item() for name, value in values.items()})  # type: ignore[arg-type]
 

@@ -17,6 +17,7 @@ _CONTAINERS = {"list": list, "tuple": tuple, "set": set, "dict": dict}
 
 
 def check_saving(engine: str, path: Path, *, overwrite: bool) -> None:
+    """Refuse, before any long work, a run that could not be saved to `path`. Makes its folder."""
     if engine != "fast":
         raise InputError('only the fast engine can save a run. Use engine = "fast".')
     if path.is_dir():
@@ -27,7 +28,7 @@ def check_saving(engine: str, path: Path, *, overwrite: bool) -> None:
 
 
 def write_checkpoint(path: Path, about: Mapping[str, Any], state: Mapping[str, Any]) -> None:
-    """`about` is what can be read without the arrays, such as the scenario."""
+    """Write a saved run. `about` is what can be read without the arrays, such as the scenario."""
     arrays: dict[str, np.ndarray] = {}
     header = {"id": uuid.uuid4().hex, **about, "state": encoded(state, arrays)}
     write_archive(path, KIND, header, arrays, compress=False, version=VERSION)
@@ -52,6 +53,7 @@ def encoded(value: Any, arrays: dict[str, np.ndarray], name: str = "state") -> A
 
 
 def decoded(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The value that `encoded` was given, from its JSON and the file's arrays."""
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()

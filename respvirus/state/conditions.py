@@ -97,6 +97,7 @@ class Conditions:
     def for_engine(
         self, day: int, city: City, viruses: Sequence[Virus], parameters: Parameters, introduced: np.ndarray
     ) -> Day:
+        """These conditions as an engine's arrays. `day` counts from 0; `introduced` is as in `Day`."""
         with blaming("today"):
             scaled = city.scaled_temperature(checked(self.degrees, low=-273, high=1000))
             outside = checked(self.importation)

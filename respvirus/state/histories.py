@@ -1,4 +1,4 @@
-"""People's immune histories and infections, apart from the places that they hold in a population."""
+"""People's immune histories and infections, apart from their indices in a population."""
 
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ class Histories(NamedTuple):
 
     @classmethod
     def of(cls, people: PeopleState, courses: np.ndarray) -> "Histories":
+        """A copy of these people's histories, with the `COURSE` records of those who are infected."""
         return cls(
             people.records["free_on"].copy(), people.immunity.copy(), people.infections.copy(), courses
         )

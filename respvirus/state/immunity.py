@@ -16,10 +16,12 @@ from respvirus.viruses.periods import Periods, PeriodTabulator, draw_days
 
 
 def immunity_key(seed: int, virus: Virus) -> np.uint64:
+    """The random key from which the lengths of immunities to this virus are drawn."""
     return name_key(seed, "immunity", virus.name)
 
 
 def is_steady(virus: Virus) -> bool:
+    """Whether immunity to this virus has one strength from its first day to its last."""
     return virus.waning == "sudden" and len({virus.immunity_factor(step / 100) for step in range(101)}) == 1
 
 

@@ -51,9 +51,9 @@ class Levers:
         # One row for each handle. The first is no modifier.
         self._values = np.ones((1, len(viruses), len(EFFECTS)))
         self._first_day = np.zeros(1, np.int64)
-        self._strength_at = np.zeros((1, 2), np.int64)  # its first and last place in `_strengths`
+        self._strength_at = np.zeros((1, 2), np.int64)  # its first and last index in `_strengths`
         self._strengths = np.zeros(1)
-        self._curves: dict[bytes, tuple[int, int]] = {}  # the same places, so that each is stored once
+        self._curves: dict[bytes, tuple[int, int]] = {}  # the same indices, so that each is stored once
         self._profiles: dict[tuple[int, ...], int] = {(): 0}  # by their handles, in order
         self._rows = np.zeros((1, 0), np.int64)  # the handles of each profile, padded with zeros
         self._due: dict[int, dict[int, list[np.ndarray]]] = {}  # people by day and handle; negative to leave
@@ -132,9 +132,11 @@ class Levers:
 
     @property
     def changes_isolation(self) -> bool:
+        """Whether a modifier changes anyone's chance of going home ill, and so what counts as a case."""
         return bool((self._values[:, :, ISOLATION] != 1).any())
 
     def export_state(self) -> dict[str, np.ndarray]:
+        """What a saved run holds of this, for `restore_state`."""
         due = [(day, h, part) for day, moves in self._due.items() for h in moves for part in moves[h]]
         return {
             "profile": self.profile,
@@ -149,6 +151,7 @@ class Levers:
         }
 
     def restore_state(self, arrays: Mapping[str, np.ndarray], day: int) -> None:
+        """Go on from what `export_state` returned, on the morning of `day`."""
         self.day = day
         self.profile[:], self.closed_until[:] = arrays["profile"], arrays["closed_until"]
         self._values = np.stack([arrays[effect] for effect in EFFECTS], axis=2)

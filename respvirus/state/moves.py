@@ -10,7 +10,7 @@ from respvirus.state.histories import NOBODY
 
 
 class Moves:
-    """People's numbers are their places in the population, so they change when everyone moves up a year.
+    """People's numbers are their indices in the population, so they change when everyone moves up a year.
 
     Attributes:
         donors: For each new number, the old one. It is -1 for the unborn, and a migrant shares a resident's.
@@ -21,9 +21,9 @@ class Moves:
 
     def follow(self, people: Any) -> np.ndarray:
         """The new numbers of these people, in order. Those who left have none, and migrants come along."""
-        places, starts = self._by_donor
+        indices, starts = self._by_donor
         people = np.asarray(people, np.int64)
-        return places[ranges(starts[people], starts[people + 1] - starts[people])]
+        return indices[ranges(starts[people], starts[people + 1] - starts[people])]
 
     def carry(self, values: np.ndarray, unborn: Any = 0) -> np.ndarray:
         """An array by person, under the new numbers. The unborn get the value `unborn`."""
@@ -34,9 +34,9 @@ class Moves:
     @property
     def newcomers(self) -> np.ndarray:
         """The new numbers of migrants and of the unborn."""
-        places, starts = self._by_donor
+        indices, starts = self._by_donor
         is_new = np.ones(self.donors.size, bool)
-        is_new[places[starts[:-1][np.diff(starts) > 0]]] = False
+        is_new[indices[starts[:-1][np.diff(starts) > 0]]] = False
         return np.flatnonzero(is_new)
 
     @cached_property

@@ -63,10 +63,12 @@ class PeopleState(NamedTuple):
         return people
 
     def export_state(self) -> dict[str, np.ndarray]:
+        """What a saved run holds of this, for `restore_state`."""
         own = {name: self.records[name] for name in ("free_on", "home_until", "age_class")}
         return {**own, "immunity": self.immunity, "infections": self.infections}
 
     def restore_state(self, state: Mapping[str, np.ndarray]) -> None:
+        """Go on from what `export_state` returned."""
         views = self.export_state()
         for name, array in state.items():
             if views[name].shape != array.shape:
@@ -84,7 +86,7 @@ def pack_counts(counts: np.ndarray) -> np.ndarray:
 
 
 def unpack_counts(packed: np.ndarray, viruses: int) -> np.ndarray:
-    """The reverse. Where no counts are kept, they are all 0."""
+    """From `PeopleState.infections`, to past infections by person and virus; 0 if none are kept."""
     counts = np.zeros((len(packed), viruses), np.uint8)
     for virus in range(viruses if packed.shape[1] else 0):
         counts[:, virus] = packed[:, virus // 4] >> 2 * (virus % 4) & MOST_COUNTED

@@ -53,6 +53,7 @@ class Batch:
         self.saved = None if from_saved is None else SavedRun(from_saved)
 
     def scenario(self, source: Scenario | str | Path | None, **changes: Any) -> Scenario:
+        """As `Scenario.of`, except that None means the saved run's scenario if there is one."""
         return self.saved.scenario(source, **changes) if self.saved else Scenario.of(source, **changes)
 
     def run(

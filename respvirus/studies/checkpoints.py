@@ -30,9 +30,14 @@ def resume(
     threads: int | None = None,
     **changes: Any,
 ) -> CityModel:
-    """The model as it was saved. Another scenario, or `changes` to the saved one, holds from that day on.
+    """The model as it was saved, ready for its next step.
 
-    Replicate 1 goes on with the saved random numbers, and the others with new ones.
+    Args:
+        path: A file that `CityModel.save` or `--save` wrote.
+        scenario: Another scenario or its file, which holds from the saved day on.
+        replicate: Number 1 goes on with the saved random numbers, and the others with new ones.
+        threads: By default, as many cores as help.
+        **changes: Values for the scenario's keys, which also hold from that day on.
     """
     saved = SavedRun(path)
     scenario = saved.scenario(scenario, **changes)
@@ -41,13 +46,15 @@ def resume(
 
 
 class SavedRun:
+    """A file that `CityModel.save` wrote. Its arrays are read when a model is first made from it."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).resolve()
         with read_archive(Path(path), KIND, VERSION) as (about, _):
             self.about, self.day, self.id = about, about["day"], about["id"]
 
     def scenario(self, other: Scenario | str | Path | None = None, **changes: Any) -> Scenario:
-        """The saved one unless another is given."""
+        """The saved scenario, or `other` if that is given; with `changes` to its keys."""
         if other is not None:
             return Scenario.of(other, **changes)
         saved = self.about["scenario"]
@@ -104,6 +111,7 @@ class SavedRun:
                         )
 
     def model(self, scenario: Scenario, replicate: int | None, threads: int | None) -> CityModel:
+        """A model on the saved day. With another seed or a replicate above 1, it has new random numbers."""
         state, population = self._content
         seed, daily_seed = state["seeds"]
         is_branch = (scenario.seed, replicate or 1) != (self.about["scenario"]["seed"], 1)

@@ -25,6 +25,7 @@ class RunStore(Store):
     commands = ("run", "compare")
 
     def has_runs(self) -> bool:
+        """Whether runs/ holds any finished run."""
         return bool(self._names())
 
     def recall(self, names: set[str]) -> dict[str, dict[str, float]]:

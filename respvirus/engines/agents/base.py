@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 class CityAgent(mesa.Agent):
+    """A Mesa agent that can reach its model's engine, as `self.engine`."""
+
     def __init__(self, model: mesa.Model) -> None:
         super().__init__(model)
         self.engine: MesaEngine = model.engine

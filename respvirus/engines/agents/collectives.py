@@ -47,10 +47,13 @@ class Place(CityAgent):
 
 
 class Household(Place):
+    """People who live together. By default each meets every other, every day."""
+
     setting = HOME
 
     @property
     def carer(self) -> Person:
+        """The adult who takes leave when a child is ill."""
         return self.members[0]
 
     def hours(self, one: Person, other: Person) -> float:
@@ -90,12 +93,15 @@ class Collective(Place):
         return nx.relabel_nodes(self.model.population.graph(self.group).subgraph(position), position)
 
     def is_open(self) -> bool:
+        """Whether it meets today, by the calendar and any closure."""
         return bool(self.engine.open[self.setting_code] and not self.model.levers.is_closed(self.group))
 
     def hours(self, one: Person, other: Person) -> float:
+        """How many hours these two members are together today, drawn from the setting's distribution."""
         return self.definition.hours.draw(self.random)
 
     def meetings(self, person: Person) -> Iterator[tuple[Person, float]]:
+        """Those whom `person` meets today and could infect, in lectures too, and for how many hours."""
         for other in self.graph.neighbors(person):
             if other.is_free and other.attends_today:
                 yield other, self.hours(person, other)
@@ -106,16 +112,24 @@ class Collective(Place):
 
 
 class Kindergarten(Collective):
+    """One group of a kindergarten, with its teacher."""
+
     setting = "kindergarten"
 
 
 class School(Collective):
+    """One class of a school, with its teacher."""
+
     setting = "school"
 
 
 class College(Collective):
+    """One group of a college, which shares lectures with other groups."""
+
     setting = "college"
 
 
 class Workplace(Collective):
+    """The people of one workplace."""
+
     setting = "work"

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Community:
+    """Contacts outside the home and the collective, drawn anew each day by age and district."""
+
     def __init__(self, engine: "MesaEngine", mixing: Mixing) -> None:
         self._engine, self._mixing = engine, mixing
         population, levels = engine.model.population, mixing.sociability

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class MesaEngine:
-    """An `Engine` whose state lives in Mesa agents."""
+    """An `Engine` whose state lives in Mesa agents. That protocol documents its methods."""
 
     def __init__(self, model: "CityModel") -> None:
         self.model, self.day = model, 0
@@ -144,6 +144,7 @@ class MesaEngine:
             self.people[index].immunities[virus] = Immunity(date, end)
 
     def immunity_after(self, person: Person, course: Course) -> Immunity:
+        """The immunity that this course of infection will leave the person with."""
         dates, people = self._dates[course.virus], [person.index]
         date = dates.beginning(people, [course.last_day + 1])
         return Immunity(date.item(), dates.ends(people, date).item())
@@ -195,12 +196,15 @@ class MesaEngine:
         return [(self.viruses[v], self._importation[age_class, v] / chances[v]) for v in (first, *later)]
 
     def from_outside(self, virus: Virus) -> Exposure:
+        """An exposure to this virus today by importation, which has no source."""
         return Exposure(virus, None, self.day, IMPORTATION)
 
     def duration_factor(self, hours: float) -> float:
+        """The factor on a contact's chance to transmit, from 0 to 1, for a meeting of so many hours."""
         return 1 - math.exp(-self._duration * hours)
 
     def modifier(self, person: Person, virus: Virus | None, effect: int) -> float:
+        """Today's factor on one of the levers' `EFFECTS`. Give no virus for attendance and mixing."""
         if self._factors is None:
             return 1.0
         return self._factors[
@@ -208,6 +212,7 @@ class MesaEngine:
         ]
 
     def record_infection(self, person: Person, course: Course, exposure: Exposure) -> None:
+        """Add to today's events that this exposure began this course."""
         virus, source, since, setting = exposure
         self._events["infections"].append(
             (
@@ -226,12 +231,15 @@ class MesaEngine:
         )
 
     def record_onset(self, person: Person, virus: Virus) -> None:
+        """Add to today's events that the person's symptoms begin tomorrow."""
         self._events["onsets"].append((person.index, self.viruses.index(virus), person.age.age_class))
 
     def record_recovery(self, person: Person, virus: Virus) -> None:
+        """Add to today's events that this was the person's last day of infection."""
         self._events["recoveries"].append((person.index, self.viruses.index(virus), person.age.age_class))
 
     def record_absence(self, person: Person, course: Course, *, is_case: bool) -> None:
+        """Add to today's events that the person stays home until the course ends, as a case or a carer."""
         p, i, virus = self.model.population, person.index, self.viruses.index(course.virus)
         self._events["absences"].append(
             (

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Course:
+    """One infection under way. `infected_on` is a day from 0, and `incubation` and `illness` are in days."""
+
     virus: Virus
     infected_on: int
     incubation: int
@@ -33,14 +35,18 @@ class Course:
 
     @property
     def last_day(self) -> int:
+        """The last day of infection, counted from 0."""
         return self.infected_on + self.incubation + self.illness
 
 
 class Immunity(NamedTuple):
+    """One person's immunity to one virus, in days from the run's start."""
+
     date: int  # its first day if it wanes, and otherwise its end: see state/immunity.py
     end: int  # the first day without it
 
     def factor(self, virus: Virus, day: int) -> float:
+        """The factor on the chance of infection on that day: 0 for full protection, and 1 for none."""
         if day >= self.end:
             return 1.0
         length = self.end - self.date
@@ -48,6 +54,8 @@ class Immunity(NamedTuple):
 
 
 class Exposure(NamedTuple):
+    """A contact that transmits, unless another does so the same day. An importation has no source."""
+
     virus: Virus
     source: "Person | None"
     source_infected_on: int
@@ -103,11 +111,11 @@ class Person(CityAgent):
         )
 
     def susceptibility(self, virus: Virus) -> float:
-        """To a contact, before immunity."""
+        """The factor on the chance that a contact infects one with this virus, before immunity."""
         return virus.susceptibility_factor(self.ig) * virus.age_factor(self.age)
 
     def isolation_chance(self, virus: Virus, day_of_illness: int) -> float:
-        """Of staying at home from this day of a symptomatic illness, counted from 1."""
+        """The chance of staying at home from this day of a symptomatic illness, counted from 1."""
         chances = at_age(self.model.city.isolation, self.age)
         chance = chances[day_of_illness - 1] if day_of_illness <= len(chances) else 0.0
         return chance * self.engine.modifier(self, virus, ISOLATION)
@@ -135,12 +143,13 @@ class Person(CityAgent):
 
     @property
     def goes_today(self) -> bool:
-        """To the collective. Skipping college counts as going."""
+        """Whether one leaves home for the collective today. Skipping college counts as going."""
         self._plan_the_day()
         return self._goes
 
     @property
     def attends_today(self) -> bool:
+        """Whether one meets the collective's members today."""
         self._plan_the_day()
         return self._attends
 
@@ -154,6 +163,7 @@ class Person(CityAgent):
                 self._attends = self._goes and not (skipping and self.random.random() < skipping)
 
     def step(self) -> None:
+        """The day's contacts: spread an infection, or else run the risk of importation."""
         if self.course:
             self.spread(self.course)
         elif (
@@ -185,11 +195,13 @@ class Person(CityAgent):
                 other.exposures.append(exposure)
 
     def meet_importations(self) -> None:
+        """Be exposed to the viruses that importation brings today, as far as immunity allows."""
         for virus, share in self.engine.imported_viruses(self.age.age_class):
             if self.random.random() < share * self.vulnerability(virus):
                 self.exposures.append(self.engine.from_outside(virus))
 
     def advance(self) -> None:
+        """The day's end: catch one of its exposures, go home ill, or recover."""
         if self.exposures:
             self.catch(self.random.choice(self.exposures))
             self.exposures = []
@@ -200,6 +212,7 @@ class Person(CityAgent):
                 self.stay_home_if_ill(course, self.engine.day)
 
     def catch(self, exposure: Exposure) -> Course:
+        """Be infected today by this exposure. Returns the course that is drawn."""
         virus, draw = exposure.virus, self.random.random
         self.course = Course(
             virus,
@@ -217,7 +230,7 @@ class Person(CityAgent):
         return self.course
 
     def catch_earlier(self, exposure: Exposure) -> None:
-        """So that tomorrow is a random day of the course."""
+        """Be infected before the run, so that its first day is a random day of the course."""
         course = self.catch(exposure)
         days_ago = int(self.random.random() * (course.incubation + course.illness))
         course.infected_on, self.free_on = course.infected_on - days_ago, self.free_on - days_ago
@@ -252,5 +265,6 @@ class Person(CityAgent):
         self.engine.record_absence(person, course, is_case=person is self)
 
     def recover(self, course: Course) -> None:
+        """End this course of infection."""
         self.engine.record_recovery(self, course.virus)
         self.course = None

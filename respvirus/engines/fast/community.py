@@ -78,6 +78,7 @@ def draw_rank(community: Community, c: np.record, key: Key) -> tuple[int, float]
 
 @helper
 def sociability(community: Community, person: int) -> float:
+    """The factor on this person's number of contacts in the community."""
     levels = community.sociability
     if levels.size == 1:
         return 1.0

@@ -126,7 +126,7 @@ def _begin(
         < constants.symptomatic * today.factors[np.uint32(record.profile), virus, SYMPTOMS]
     )
     infected_on = today.day
-    if today.day < 0:  # the first day finds last season's carrier on any day of the course
+    if today.day < 0:  # the first day finds last season's infection on any day of its course
         infected_on -= int(first_uniform(subkey(key, 2)) * (incubation + illness))
     _remember(people, person, virus, infected_on + incubation + illness + 1, rules)
     record.free_on = infected_on + incubation + illness + 1 + resistance

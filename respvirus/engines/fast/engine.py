@@ -32,6 +32,7 @@ class Exposures:
         self._buffer = np.empty(1024, EXPOSURE)
 
     def fill(self, search: Callable[[np.ndarray], int]) -> np.ndarray:
+        """The exposures that `search` writes into the buffer. It must return how many it found."""
         while (found := search(self._buffer)) >= self._buffer.size:
             self._buffer = np.empty(4 * found, EXPOSURE)
         return self._buffer[:found]
@@ -52,6 +53,7 @@ class Block:
 
     @property
     def carriers(self) -> np.ndarray:
+        """A `CARRIER` record for each of its people who is infected."""
         return self.room[: self.count]
 
     def load(self, carriers: np.ndarray) -> None:
@@ -67,7 +69,7 @@ class Block:
 
 
 class FastEngine:
-    """An `Engine` that works on the model's arrays in place."""
+    """An `Engine` that changes the model's arrays directly. That protocol documents its methods."""
 
     def __init__(self, model: "CityModel") -> None:
         threads = model.threads

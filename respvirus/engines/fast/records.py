@@ -2,6 +2,7 @@
 
 import numpy as np
 
+# A carrier is someone infected, with or without symptoms.
 # Enough of the person is repeated here for the daily sweep to read nothing else.
 CARRIER = np.dtype(
     [

@@ -53,6 +53,8 @@ CURVE = np.dtype([("curve", np.int32), ("status", np.int32)])
 
 
 class Rules(NamedTuple):
+    """The viruses' and the city's rules, as tables that the kernels read."""
+
     viruses: np.ndarray
     by_age: np.ndarray  # by virus and age
     susceptibility: np.ndarray  # by virus and level of ig
@@ -141,6 +143,7 @@ def _lay_out_courses(incubations: np.ndarray, illnesses: np.ndarray) -> tuple[np
 
 
 def tabulate_wanted_curves(viruses: Sequence[Virus], rules: Rules) -> None:
+    """Fill in the daily shedding of the courses that were drawn for the first time."""
     wanted = np.flatnonzero(rules.courses["status"] == WANTED)
     for course in np.transpose(np.unravel_index(wanted, rules.courses.shape)).tolist():
         v, symptomatic, incubation, illness = course
@@ -176,6 +179,7 @@ class Hours(NamedTuple):
 
 
 def tabulate_hours(city: City, duration: float) -> Hours:
+    """The effect of each kind of contact's length, given the `duration` parameter δ per hour."""
     settings = city.settings.values()
     kinds = [
         *((setting.hours_at_home, 1.0) for setting in settings),

@@ -47,6 +47,8 @@ CANDIDATE = np.dtype(
 
 
 class Today(NamedTuple):
+    """One day's conditions and random keys, as the kernels read them."""
+
     day: int
     home: int  # these three are codes of settings
     importation: int
@@ -65,6 +67,8 @@ class Today(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """One thread's working arrays, since kernels cannot allocate."""
+
     keys: np.ndarray  # these three are for a batch of carriers
     draws: np.ndarray
     chosen: np.ndarray
@@ -76,6 +80,7 @@ class Scratch(NamedTuple):
 
 
 def new_scratch() -> Scratch:
+    """Working arrays for one batch of the infected."""
     size = 2 * BATCH + 1
     return Scratch(
         np.empty(BATCH, np.uint64),
@@ -307,7 +312,7 @@ def _screen(
     today: Today,
     scratch: Scratch,
 ) -> int:
-    """Drop the candidates whom their own record rules out: first the busy, then the immune."""
+    """Drop candidates whose own record rules them out: first the infected or resistant, then the immune."""
     free = kept = zero()
     for i in range(np.uint64(count)):
         candidate = scratch.candidates[i]

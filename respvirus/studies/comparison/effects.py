@@ -45,7 +45,7 @@ class Comparison(Reported):
         outcomes = scenarios[0].outcomes
         self.severe = outcomes.measures if outcomes else []
         reported = any(scenario.has_reporting_factors for scenario in scenarios)
-        self.measures = ["infections", "cases", *["reported"] * reported, *self.severe]
+        self.measures = ["infections", "cases", *(["reported"] if reported else []), *self.severe]
         # Someone is a case only if they isolate, so arms that isolate differently count different things.
         self.cases_comparable = all(
             _isolation(arm.scenario) == _isolation(arms[0].scenario) for arms in sets.values() for arm in arms
@@ -149,6 +149,7 @@ class Comparison(Reported):
             write_run_json(staging, "compare", self.describe())
 
     def describe(self) -> dict[str, Any]:
+        """What run.json records of the study and of each arm."""
         arms = [{"parameter_set": name} | arm.describe() for name, arms in self.sets.items() for arm in arms]
         seconds: Counter[str] = Counter()
         for arm in arms:

@@ -14,6 +14,8 @@ from respvirus.scenario import Scenario
 
 
 class Sweep:
+    """The values that one key takes in turn, such as `school_closure.days` or `susceptibility.FluA`."""
+
     def __init__(self, key: str, values: Any) -> None:
         self.key = key.strip().removeprefix("interventions.").removeprefix("parameters.")
         self._head, *self._path = (part.strip(" \"'") for part in self.key.split("."))
@@ -93,17 +95,17 @@ class Sweep:
                 else arm.replace(city=arm.city.replace(**change))
             )
         entries, path = list(arm.interventions), self._path
-        places = [i for i, entry in enumerate(entries) if _kind(entry) == self._head]
+        indices = [i for i, entry in enumerate(entries) if _kind(entry) == self._head]
         if path and path[0].isdecimal():
-            places, path = places[int(path[0]) - 1 :][:1] if int(path[0]) else [], path[1:]
-        if len(places) != 1 or not path:
+            indices, path = indices[int(path[0]) - 1 :][:1] if int(path[0]) else [], path[1:]
+        if len(indices) != 1 or not path:
             raise ValueError(
                 f"name one setting of one intervention, like {self._head}.start; "
                 f"among several of a type, number it, like {self._head}.2.start."
             )
-        entry = entries[places[0]]
+        entry = entries[indices[0]]
         path = [spelled(path[0], type(entry).model_fields, "setting"), *path[1:]]
-        entries[places[0]] = entry.model_validate(_with(entry.model_dump(), path, value))
+        entries[indices[0]] = entry.model_validate(_with(entry.model_dump(), path, value))
         return arm.replace(interventions=entries)
 
 
