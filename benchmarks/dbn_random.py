@@ -29,9 +29,10 @@ class Case(NamedTuple):
     others: int = 2
     logits: bool = False
     missing: float = 0.0
+    seed: int = 0
 
     def network(self):
-        rng, width, states = np.random.default_rng(2027), self.variables, self.states
+        rng, width, states = np.random.default_rng(2027 + self.seed), self.variables, self.states
         order, nodes = rng.permutation(width), []
         for child in range(width):
             earlier = np.flatnonzero(order < order[child])

@@ -1,12 +1,13 @@
 """How often scenarios.interactions finds a planted cross-protection, and how many false arcs it reports.
 
-python benchmarks/interactions.py [--keep DIR] [--workers W]
+python benchmarks/interactions.py [--seed S] [--keep DIR] [--workers W]
 
-The method was fixed on seed 100, with the pairs RV → FluA and PIV → RSV.
+The method was fixed on seed 100, with the pairs RV → FluA and PIV → RSV. Trials of one size share no season.
 """
 
 from argparse import ArgumentParser
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,14 @@ from joblib import Memory
 
 import respvirus as rv
 from scenarios.interactions import Series, learn, plant, simulate
+from scenarios.interactions.simulation import usual_scenario
 
-SEEDS, SEASONS, PROTECTION = (1, 2, 3), 100, 0.8
-PAIRS = [("RV", "FluA"), ("AdV", "PIV"), ("FluA", "RV")]
+PROTECTION = 0.8
+SEASONS = {("RV", "FluA"): 140, ("AdV", "PIV"): 140}
 
 
-def seasons(seed, pair=None, varied=True, replicates=SEASONS, days=365, workers=None):
-    scenario = rv.Scenario(agents=100_000, seed=seed, replicates=replicates, days=days)
+def seasons(seed, pair=None, replicates=100, varied=True, days=365, workers=None):
+    scenario = usual_scenario().replace(seed=seed, replicates=replicates, days=days)
     scenario = plant(scenario, *pair, PROTECTION) if pair else scenario
     return simulate(scenario, workers) if varied else Series.of(rv.run(scenario, workers=workers))
 
@@ -32,16 +34,16 @@ def swabbed(series, seed):
     effort = rng.normal(0, 0.3, (len(ill), 1, 1)) + rng.normal(0, 0.05, ill.shape).cumsum(1)
     tests = 1 + rng.poisson(500 * ill / ill.mean() * np.exp(effort))
     positives = rng.binomial(tests, series.values / ill).astype(float)
-    return replace(series, values=positives / tests, recounted=positives)
+    return replace(series, values=positives, tests=tests.repeat(len(series.viruses), 2))
 
 
 def arcs(series):
     return learn(series, bootstrap=0, workers=1).between_viruses.set_index(["parent", "child"])
 
 
-def groups(runs, size, most=10):
+def groups(run, size):
     """Sets of seasons that share none."""
-    return [run.take(range(k * size, (k + 1) * size)) for run in runs for k in range(SEASONS // size)[:most]]
+    return [run.take(range(k * size, (k + 1) * size)) for k in range(len(run.sequences) // size)]
 
 
 def power(label, pair, sets):
@@ -70,32 +72,26 @@ def null(label, sets):
     )
 
 
+def main(run):
+    """`run(pair, replicates)` gives simulated seasons."""
+    planted = {pair: run(pair, count) for pair, count in SEASONS.items()}
+    for pair, series in planted.items():
+        for size in 7, 10, 20, 70:
+            power(f"{size} seasons", pair, groups(series, size))
+        power("70 seasons, as swabs", pair, groups(swabbed(series, 0), 70))
+    for size, shuffles in (7, 2), (20, 1), (70, 3):
+        mixed = (series.mismatched(size + k) for series in planted.values() for k in range(shuffles))
+        null(f"{size} seasons", (trial for series in mixed for trial in groups(series, size)))
+    null("20 seasons, as swabs", groups(swabbed(planted["AdV", "PIV"].mismatched(0), 0), 20))
+    long = run(None, 7, varied=False, days=2557)
+    null("one plain run of 7 years", (long.mismatched(k).take([0]) for k in range(20)))
+
+
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, metavar="S")
     parser.add_argument("--keep", metavar="DIR", help="keep the simulated seasons there, and reuse them")
     parser.add_argument("--workers", type=int, metavar="W")
     arguments = parser.parse_args()
     kept = Memory(arguments.keep, verbose=0).cache(seasons, ignore=["workers"])
-
-    def runs(*pair, seeds=SEEDS, **how):
-        return [kept(seed, pair, workers=arguments.workers, **how) for seed in seeds]
-
-    plain = runs()
-    for run in plain:
-        reported = arcs(run).query("reported")["sign"]
-        print("no plant:", [f"{parent} → {child} {sign}" for (parent, child), sign in reported.items()])
-    null("100 seasons", (run.mismatched(k) for run in plain for k in range(10)))
-    null("100 seasons, as swabs", (swabbed(run.mismatched(10 + k), k) for run in plain for k in range(4)))
-    for size in (20, 10, 7, 5):
-        null(f"{size} seasons", groups([run.mismatched(size) for run in plain], size))
-    (alike,) = runs(seeds=[4], varied=False, replicates=40)
-    null("40 plain replicates", (alike.mismatched(k) for k in range(30)))
-    (long,) = runs(seeds=[5], varied=False, replicates=14, days=3653)
-    null("one plain run of 10 years", (long.mismatched(k).take([0]) for k in range(30)))
-    for pair in PAIRS:
-        planted = runs(*pair)
-        for size in (100, 50, 20, 10, 7, 5):
-            power(f"{size} seasons", pair, groups(planted, size))
-        power("100 seasons, as swabs", pair, map(swabbed, planted, SEEDS))
-        power("one run of 20 years", pair, runs(*pair, replicates=1, days=7305))
-        power("100 plain replicates", pair, runs(*pair, seeds=[4], varied=False))
+    main(partial(kept, arguments.seed, workers=arguments.workers))

@@ -1,6 +1,6 @@
 """Nodes whose parents' effects add up to a predictor: Gaussian, negative binomial and softmax."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -76,13 +76,18 @@ class RegressionNode(Node):
         )
         return terms + 1 if self.variable.numeric else terms * (len(self.intercept) - 1)
 
+    def contributions(self, values: Sequence[Any]) -> Iterator[np.ndarray]:
+        """What each parent adds to the predictors, which are on a last axis."""
+        for effect, value, column in zip(self.effects, values, self.offset_columns, strict=False):
+            yield effect(value, None if column is None else values[self.inputs.index(column)])
+
     def predictor(self, values: Sequence[Any], calendar: Any) -> np.ndarray:
         """With the predictors on a last axis. A count's includes the logarithm of its offset."""
-        *offsets, own = (None if c is None else values[self.inputs.index(c)] for c in self.offset_columns)
         total = self.intercept + calendar.T @ self.seasonal if len(self.seasonal) else self.intercept
-        for effect, value, offset in zip(self.effects, values, offsets, strict=False):
-            total = total + effect(value, offset)
-        return total if own is None else total + np.log(np.maximum(own, TINY_OFFSET))[..., None]
+        total = sum(self.contributions(values), total)
+        if (offset := self.offset_columns[-1]) is None:
+            return total
+        return total + np.log(np.maximum(values[self.inputs.index(offset)], TINY_OFFSET))[..., None]
 
 
 class GaussianNode(RegressionNode):

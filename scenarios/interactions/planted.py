@@ -17,8 +17,9 @@ from respvirus.io.tables import write_table
 from scenarios.interactions import Series, learn, plant, simulate
 from scenarios.interactions.network import MOST_SEASONS
 from scenarios.interactions.report import add_network, begin, summary, write_tables
+from scenarios.interactions.simulation import AGENTS, SEASONS, usual_scenario
 
-AGENTS, SEASONS, SHUFFLES = 100_000, 100, 10
+SHUFFLES = 10
 
 
 def false_arcs(series: Series) -> pd.DataFrame:
@@ -31,7 +32,7 @@ def false_arcs(series: Series) -> pd.DataFrame:
 
 def baseline(arguments: Namespace) -> rv.Scenario:
     """The study's sample and seasons apply where neither the options nor the scenario give any."""
-    scenario = rv.Scenario.of(arguments.scenario)
+    scenario = rv.Scenario.of(arguments.scenario) if arguments.scenario else usual_scenario()
     defaults = {
         "agents": scenario.agents or min(AGENTS, scenario.city.people),
         "replicates": scenario.replicates if scenario.replicates > 1 else SEASONS,
@@ -43,11 +44,8 @@ def baseline(arguments: Namespace) -> rv.Scenario:
 
 
 def main(arguments: Namespace) -> None:
-    out, scenario, (parent, child) = (
-        options.output_path(arguments, "interactions.planted"),
-        baseline(arguments),
-        arguments.plant,
-    )
+    out = options.output_path(arguments, "interactions.planted")
+    scenario, (parent, child) = baseline(arguments), arguments.plant
     arms = {"with": plant(scenario, parent, child, arguments.protection), "without": scenario}
     series = {name: simulate(arm, arguments.workers, arguments.scheduler) for name, arm in arms.items()}
     settings = {"bootstrap": arguments.bootstrap, "seed": scenario.seed}
@@ -85,7 +83,7 @@ def main(arguments: Namespace) -> None:
 if __name__ == "__main__":
     parser = ArgumentParser("python -m scenarios.interactions.planted", description=__doc__)
     add, count = parser.add_argument, options.whole_number(1)
-    add("scenario", nargs="?", metavar="SCENARIO", help="default: the built-in Moscow")
+    add("scenario", nargs="?", metavar="SCENARIO", help="default: Moscow, under the paper's model")
     add("--plant", nargs=2, default=["RV", "FluA"], metavar=("A", "B"), help="A against B (default: RV FluA)")
     add("--protection", type=float, default=0.8, metavar="P", help="from 0 to 1 (default: 0.8)")
     add("--replicates", type=count, metavar="R", help=f"seasons (default: {SEASONS})")

@@ -46,7 +46,7 @@ def from_files(files: Sequence[str | Path], regions: Iterable[str], **how: Any) 
     fields = _fields(_all_ages(pd.concat(tables), name), name)
     fields["notes"][:0] = dict.fromkeys(note for table in tables for note in table.attrs["notes"].values())
     totals = fields["values"].sum(2, keepdims=True)
-    fields.setdefault("recounted", fields["values"] / np.where(totals > 0, totals, np.nan))
+    fields.setdefault("tests", totals.repeat(len(fields["viruses"]), 2))
     return fields | {"places": len(places) > 1}
 
 
@@ -141,12 +141,10 @@ def _fields(table: pd.DataFrame, name: str) -> Fields:
         raise InputError(f"{name} has tests, but none for {names[0]}. Add them, or leave all tests out.")
 
     values, extra = np.dstack([column(measure, virus) for virus in viruses]), {}
-    unit = _UNITS[measure]
     if measure == "positives" and "tests" in cells.index:
         pools = {part: pool for pool, parts in POOLS.items() for part in parts}
         tests = np.dstack([column("tests", virus, pools.get(virus, ALL), ALL) for virus in viruses])
-        extra["recounted"], unit = np.where(tests > 0, values, np.nan), "Positives per 100 tests"
-        values = 100 * extra["recounted"] / tests
+        values, extra = np.where(tests > 0, values, np.nan), {"tests": tests}
 
     seen = np.isfinite(values)
     kept = (2 * seen.sum((0, 1)) >= seen.any(2).sum()) & (values > 0).any((0, 1))
@@ -155,7 +153,7 @@ def _fields(table: pd.DataFrame, name: str) -> Fields:
     if kept.sum() < 2:
         raise InputError(f"{name}: fewer than two viruses have cases, and a value in most weeks. Give more.")
     arrays = {key: array[..., kept] for key, array in ({"values": values} | extra).items()}
-    viruses = np.array(viruses)[kept].tolist()
+    viruses, unit = np.array(viruses)[kept].tolist(), _UNITS[measure]
     return arrays | {"sequences": sequences, "viruses": viruses, "start": start, "unit": unit, "notes": notes}
 
 

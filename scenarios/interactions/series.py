@@ -15,6 +15,8 @@ from respvirus.io import InputError
 from respvirus.io.tables import Date, Number, Text, label_key, read_table
 from scenarios.interactions.reading import from_files, from_results
 
+WEEKS, WEEKS_A_YEAR = 52, 365.25 / 7
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -26,9 +28,7 @@ class Series:
     start: dt.date | None
     unit: str = "Reported cases"
     drivers: Mapping[str, np.ndarray] = field(default_factory=dict)  # each [sequence, week]
-    # One virus's wave lowers the others' shares, and more testing raises all their counts. So surveillance
-    # is also taken the other way, as counts if `values` are shares and the reverse, and both must agree.
-    recounted: np.ndarray | None = None
+    tests: np.ndarray | None = None  # like `values`; for surveillance without any, all viruses' cases
     places: bool = False  # whether the sequences differ in size and in how they count
     notes: Sequence[str] = ()
 
@@ -68,6 +68,28 @@ class Series:
     def dates(self) -> pd.DatetimeIndex:
         return pd.date_range(self.start, periods=self.values.shape[1], freq="7D")
 
+    @property
+    def years(self) -> int:
+        return max(1, round(self.values.shape[1] / WEEKS_A_YEAR))  # under half a year more is no season
+
+    @property
+    def by_year(self) -> bool:
+        """Whether the seasons are the years and not the sequences, since the years are more."""
+        return self.years > len(self.sequences)
+
+    def seasons(self, values: np.ndarray, lag: int = 0) -> np.ndarray:
+        """[sequence, week] as [season, stretch, week], as it was `lag` weeks before.
+
+        A season's stretches are its years or its sequences, and stay together when seasons are mismatched.
+        """
+        weeks = np.round(np.arange(self.years) * WEEKS_A_YEAR).astype(int)[:, None] + np.arange(WEEKS)
+        padded = np.pad(values.astype(float), [(0, 0), (lag, WEEKS)], constant_values=np.nan)
+        return padded[:, weeks].swapaxes(0, 1) if self.by_year else padded[:, weeks]
+
+    @property
+    def seasons_with_values(self) -> np.ndarray:
+        return np.flatnonzero((self.seasons(np.isfinite(self.values).any(2)) == 1).any((1, 2)))
+
     def take(self, chosen: Sequence[int] | np.ndarray) -> Self:
         """Some of the sequences, by position."""
         drivers = {name: values[chosen] for name, values in self.drivers.items()}
@@ -88,8 +110,8 @@ class Series:
         offsets = rng.choice(count, viruses, replace=False)
         order = rng.permutation(count)[(np.arange(count)[:, None, None] + offsets) % count]
         mixed = self._cut((order, *np.ogrid[:weeks, :viruses]))
-        return replace(self.take(order[:, 0, 0]), values=mixed.values, recounted=mixed.recounted)
+        return replace(self.take(order[:, 0, 0]), values=mixed.values, tests=mixed.tests)
 
     def _cut(self, index: Any, **changes: Any) -> Self:
-        recounted = None if self.recounted is None else self.recounted[index]
-        return replace(self, values=self.values[index], recounted=recounted, **changes)
+        tests = None if self.tests is None else self.tests[index]
+        return replace(self, values=self.values[index], tests=tests, **changes)

@@ -14,10 +14,17 @@ from respvirus.recording.replicate import Replicate
 from scenarios.interactions.reading import FEWEST_WEEKS
 from scenarios.interactions.series import Series
 
+PARAMETERS = "abm-ari"  # the model on which the method was chosen and measured
+AGENTS, SEASONS = 100_000, 100
 STRENGTH = 0.1  # standard deviation of a virus's log transmissibility, from season to season
 TIMING = 0.1  # and from quarter to quarter within one
 WEATHER = 3.0  # of a week's mean temperature, in °C
 QUARTER = 13  # weeks
+
+
+def usual_scenario() -> rv.Scenario:
+    """The seasons of the study and of its benchmark, whatever the simulator's defaults."""
+    return rv.Scenario(parameters=PARAMETERS, agents=AGENTS, replicates=SEASONS, days=365)
 
 
 def plant(scenario: rv.Scenario, parent: str, child: str, protection: float) -> rv.Scenario:

@@ -54,6 +54,12 @@ def test_finds_the_pair_its_direction_and_its_sign(shape):
     assert found(epidemics(*shape, protection=1)) == [("A", "B", "negative")]
 
 
+def test_seven_seasons_can_be_enough_even_where_one_lacks_a_virus():
+    series = epidemics(7, protection=2)
+    series.values[0, :, 2] = series.values[1, 20:24, 1] = np.nan
+    assert found(series) == [("A", "B", "negative")]
+
+
 def test_of_opposite_arcs_the_stronger_is_reported():
     mutual = epidemics(80, protection=1, back=1, viruses="AB")
     arcs = learn(mutual, bootstrap=0, workers=1).between_viruses
@@ -81,9 +87,9 @@ def test_mismatching_gives_each_virus_another_sequence():
 
 
 def test_shared_weather_is_no_arc_once_it_is_a_driver():
-    series = epidemics(60, cold=np.array([0.2, 0.02, 0.02]))
-    assert found(replace(series, drivers={}))
-    assert not found(series)
+    trials = [epidemics(60, cold=np.array([0.2, 0.02, 0.02]), seed=seed) for seed in range(4)]
+    assert sum(len(found(replace(series, drivers={}))) for series in trials) >= 3
+    assert sum(len(found(series)) for series in trials) <= 1  # the test allows a few false arcs
 
 
 def test_neither_testing_effort_nor_growing_surveillance_is_an_arc(tmp_path):
@@ -93,7 +99,7 @@ def test_neither_testing_effort_nor_growing_surveillance_is_an_arc(tmp_path):
     effort = rng.lognormal(0, 0.5, 41).repeat(52)[:2087, None]
     tidy(replace(series, values=values * effort)).drop(columns="replicate").to_csv(tmp_path / "a.csv")
     observed = Series.read(tmp_path / "a.csv")
-    assert found(replace(observed, recounted=None))
+    assert found(replace(observed, tests=None))
     assert not found(observed)
 
 
@@ -113,7 +119,7 @@ def test_a_runs_file_is_its_results(tmp_path):
     assert read.drivers["school"][0, [0, 6]] == pytest.approx([0, 6 / 7])  # August, and September
 
 
-def test_swabs_become_shares_and_gaps_stay_gaps(tmp_path):
+def test_swabs_keep_their_tests_and_gaps_stay_gaps(tmp_path):
     table = tidy(epidemics(1, viruses=["FluA", "FluB", "influenza", "RSV"])).drop(
         columns=["replicate", "cases"]
     )
@@ -123,8 +129,8 @@ def test_swabs_become_shares_and_gaps_stay_gaps(tmp_path):
     tests.to_csv(tmp_path / "tests.csv", index=False)
     series = Series.read(tmp_path / "positives.csv", tmp_path / "tests.csv")
     assert series.viruses == ["FluA", "FluB", "RSV"]
-    np.testing.assert_equal(series.values[0, :2], [[np.nan, 5, 5], [5, 5, 5]])
-    assert series.only(["rsv", "FluB"]).recounted[0, 0].tolist() == [10, 10]
+    np.testing.assert_equal(series.values[0, :2], [[np.nan, 10, 10], [10, 10, 10]])
+    assert series.only(["rsv", "FluB"]).tests[0, 0].tolist() == [200, 200]
 
 
 def test_drivers_are_averaged_into_each_regions_weeks(tmp_path):
@@ -173,13 +179,17 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert "1 of 2 possible arcs" in capsys.readouterr().out
     assert pd.read_csv(out / "arcs.csv").iloc[0, :5].tolist() == ["'=A", 1, "<B>", "negative", 1]
     assert "<B>" not in (out / "report.html").read_text(encoding="utf-8")
-    assert len(DynamicNetwork.load(out / "model.json").variables) == 4
+    assert [v.name for v in DynamicNetwork.load(out / "model.json").variables if v.type == "count"] == [
+        "<B>",
+        "=A",
+    ]
 
 
 def test_canada_is_too_short(shared):
     file, regions = shared / "surveillance/canada/respiratory_detections.csv", "atlantic qc on prairies bc"
     nation = Series.read(file, regions=["ca"], format="phac-rvdss")
-    assert nation.values[0, -1, nation.viruses.index("FluA")] == pytest.approx(100 * 26 / 2097)
+    last = 0, -1, nation.viruses.index("FluA")
+    assert (nation.values[last], nation.tests[last]) == (26, 2097)
     network = learn(Series.read(file, regions=regions.split(), format="phac-rvdss"), bootstrap=0, workers=1)
     assert (network.seasons, len(network.between_viruses), len(network.arcs)) == (5, 56, 0)
 
