@@ -117,9 +117,10 @@ def mismatch_test(series: Series, table: Columns, seed: int) -> tuple[np.ndarray
 def _unit(cases: np.ndarray) -> float:
     """The cases that count as one. Rates, and the reports of a sample of agents, are noisier than counts."""
     level = (cases[:, :-2] + cases[:, 1:-1] + cases[:, 2:]) / 3
-    noise = np.diff(cases, 2)[level > 0] ** 2 / 6 / level[level > 0]
+    level, bends = level[level > 0], np.diff(cases, 2)[level > 0]
+    quiet = np.argsort(level)[: 1 + len(level) // 4]  # in busy weeks the epidemic's own swings hide the noise
     # A Poisson count's median is 0.455. Half the unit that this gives keeps the rounding small.
-    unit = np.median(noise) / 0.455 / 2 if len(noise) else 0
+    unit = np.median(bends[quiet] ** 2 / 6 / level[quiet]) / 0.455 / 2 if len(level) else 0
     return max(unit, np.nanmax(cases) / 1e6, 0 if np.nansum(cases % 1) else 1) or 1
 
 

@@ -13,6 +13,7 @@ import pytest
 import respvirus as rv
 from dbn_learning import DynamicNetwork
 from scenarios.interactions import Series, learn, plant, simulate
+from scenarios.interactions.counts import columns, mismatch_test
 
 START = dt.date(2010, 8, 2)
 
@@ -36,10 +37,10 @@ def found(series):
     return list(arcs[["parent", "child", "sign"]].itertuples(index=False, name=None))
 
 
-def tidy(series, **columns):
+def tidy(series, **others):
     keys = [series.sequences, series.dates(), series.viruses]
     index = pd.MultiIndex.from_product(keys, names=["replicate", "week_start", "virus"])
-    return pd.DataFrame({"cases": series.values.ravel(), "age_group": "all", **columns}, index).reset_index()
+    return pd.DataFrame({"cases": series.values.ravel(), "age_group": "all", **others}, index).reset_index()
 
 
 def command(monkeypatch, module, *arguments):
@@ -88,8 +89,12 @@ def test_mismatching_gives_each_virus_another_sequence():
 
 def test_shared_weather_is_no_arc_once_it_is_a_driver():
     trials = [epidemics(60, cold=np.array([0.2, 0.02, 0.02]), seed=seed) for seed in range(4)]
-    assert sum(len(found(replace(series, drivers={}))) for series in trials) >= 3
-    assert sum(len(found(series)) for series in trials) <= 1  # the test allows a few false arcs
+    blind = [replace(series, drivers={}) for series in trials]
+    scores = [[mismatch_test(s, columns(s, 8, None), 0)[0] for s in sets] for sets in (blind, trials)]
+    without, given = np.sqrt(
+        np.square(scores).sum((2, 3)).mean(1) / 6
+    )  # 1 if the scores are as chance has them
+    assert without > 1.7 and given < 1.4
 
 
 def test_neither_testing_effort_nor_growing_surveillance_is_an_arc(tmp_path):
