@@ -12,6 +12,7 @@ from scipy.linalg import orth
 from scipy.stats import t as student
 
 from dbn_learning import DBNLearner
+from dbn_learning.model.regressions import CountNode
 from respvirus.io import InputError
 from scenarios.interactions.series import WEEKS_A_YEAR, Series
 
@@ -93,6 +94,7 @@ def mismatch_test(series: Series, table: Columns, seed: int) -> tuple[np.ndarray
     pairings = np.vstack([own, pairings[(pairings != own).all(1)]])
     for c, child in enumerate(series.viruses):
         node = model.networks[-1][names.index(child)]
+        assert isinstance(node, CountNode)
         inputs = [cut(table[names[column % len(names)]], column // len(names)) for column in node.inputs]
         terms = np.array([cut(term) for term in calendar])
         means = np.exp(node.predictor(inputs, terms)[:, 0])
