@@ -172,3 +172,12 @@ def test_the_first_day_comes_from_last_season(clockwork, engine):
     model.step()
     left = 0.04 * (366 - 7 * 51 - 1) / 200 + 0.96 * (0.5 * (366 - 7 * 30 - 1) / 200 + 0.5)
     assert_binomial(model.results().totals()["infections"][0], 10_000 - carriers.size, left)
+
+
+@pytest.mark.parametrize("period", [1000, stats.uniform(1, 999)])
+def test_the_longest_periods_take_memory_only_for_the_courses_that_occur(quiet, clockwork, step, period):
+    virus = clockwork(load=1e6, incubation=period, illness=period, shedding=lambda day, *_: float(day == 3))
+    model = quiet([virus], size=200, homes=(2, 0), attendance={})
+    model.infect(np.arange(0, 40, 2), "X")
+    assert [step(model)[0].size for _ in range(5)] == [20, 0, 0, 20, 0]
+    assert model.engine.rules.shedding.nbytes < 10**6

@@ -8,7 +8,7 @@ import numpy as np
 from respvirus.compute.jit import helper, kernel, prefetch, zero
 from respvirus.compute.keys import first_uniform, second_uniform, subkey
 from respvirus.config.ages import YEARS_OF_CLASS
-from respvirus.engines.fast.tables import UNSEEN, WANTED, Rules
+from respvirus.engines.fast.tables import NO_CURVE, Rules
 from respvirus.engines.fast.transmission import Today
 from respvirus.state.events import Events
 from respvirus.state.immunity import immunity_quantile
@@ -131,13 +131,13 @@ def _begin(
     _remember(people, person, virus, infected_on + incubation + illness + 1, rules)
     record.free_on = infected_on + incubation + illness + 1 + resistance
 
-    course = rules.courses[virus, np.uint8(symptomatic), np.uint32(incubation), np.uint32(illness)]
+    curve = rules.courses[virus, np.uint8(symptomatic), np.uint32(incubation), np.uint32(illness)]
     c.person, c.virus, c.age_class, c.setting = person, virus, record.age_class, record.setting
     c.infected_on, c.incubation, c.illness, c.curve = (
         infected_on,
         incubation,
         illness,
-        course.curve - infected_on,
+        curve - infected_on,
     )
     c.symptomatic, c.isolated, c.needs_carer = symptomatic, False, own.needs_carer
     c.next_event = infected_on + incubation + illness * (not symptomatic)
@@ -154,10 +154,7 @@ def _begin(
     infection.incubation, infection.illness = incubation, illness
     infection.age, infection.age_class = YEARS_OF_CLASS[record.age_class], record.age_class
     infection.symptomatic = symptomatic
-    if course.status == UNSEEN:
-        course.status = WANTED
-        return True
-    return False
+    return curve == NO_CURVE
 
 
 @helper

@@ -14,7 +14,7 @@ from respvirus.engines.fast import transmission
 from respvirus.engines.fast.community import tabulate_community
 from respvirus.engines.fast.courses import advance
 from respvirus.engines.fast.records import CARRIER, EXPOSURE
-from respvirus.engines.fast.tables import WANTED, tabulate, tabulate_hours, tabulate_wanted_curves
+from respvirus.engines.fast.tables import NO_CURVE, tabulate, tabulate_hours, with_curves
 from respvirus.engines.fast.transmission import Today
 from respvirus.state.conditions import Day
 from respvirus.state.events import RECORD_TYPES, Events
@@ -143,11 +143,12 @@ class FastEngine:
 
     def _find_curves(self) -> None:
         for block in self.blocks:
-            c = block.carriers
-            course = c["virus"], c["symptomatic"], c["incubation"], c["illness"]
-            c["curve"] = self.rules.courses["curve"][course] - c["infected_on"]
-            self.rules.courses["status"][course] = WANTED
-        tabulate_wanted_curves(self.viruses, self.rules)
+            self._give_curves(block.carriers, slice(None))
+
+    def _give_curves(self, carriers: np.ndarray, chosen: np.ndarray | slice) -> None:
+        courses = tuple(carriers[name][chosen] for name in ("virus", "symptomatic", "incubation", "illness"))
+        self.rules = with_curves(self.viruses, self.rules, courses)
+        carriers["curve"][chosen] = self.rules.courses[courses] - carriers["infected_on"][chosen]
 
     def step(self, day: Day) -> list[Events]:
         today = self._today(day)
@@ -192,8 +193,10 @@ class FastEngine:
         # Bytes are copied faster than records.
         joined = np.concatenate([part.view(np.uint8) for part in exposures]).view(EXPOSURE)
         outcomes = self.threads.map(lambda block: self._advance(block, joined, today), self.blocks)
-        if any(wanted for _, wanted in outcomes):
-            tabulate_wanted_curves(self.viruses, rules)
+        for block, (events, wanted) in zip(self.blocks, outcomes, strict=True):
+            if wanted:
+                new = block.carriers[-events.infections.size :]  # the kernel puts them last
+                self._give_curves(new, np.flatnonzero(new["curve"] + new["infected_on"] == NO_CURVE))
         return [events for events, _ in outcomes]
 
     def _today(self, day: Day) -> Today:

@@ -12,6 +12,7 @@ from respvirus.compute.keys import name_key
 from respvirus.config.ages import AGE_CLASSES, CLASSES, MONTHLY, at_age
 from respvirus.config.definitions import blaming, checked
 from respvirus.config.distributions import gamma_levels
+from respvirus.io import InputError
 from respvirus.state.immunity import immunity_key, is_steady
 from respvirus.state.people import MOST_COUNTED
 from respvirus.viruses import Virus
@@ -22,7 +23,7 @@ from respvirus.viruses.periods import Periods, PeriodTabulator
 
 WANING_STEPS = 2048
 HOURS_STEPS = 2048
-UNSEEN, WANTED, READY = range(3)  # a shedding curve is tabulated when its course is first drawn
+NO_CURVE = 0  # a shedding curve is tabulated when its course is first drawn
 
 OF_VIRUS = np.dtype(
     [
@@ -49,7 +50,6 @@ AT_AGE = np.dtype(
     ]
 )
 PROTECTOR = np.dtype([("virus", np.int64), ("strength", np.float64)])
-CURVE = np.dtype([("curve", np.int32), ("status", np.int32)])
 
 
 class Rules(NamedTuple):
@@ -62,9 +62,9 @@ class Rules(NamedTuple):
     spreading: np.ndarray  # equally likely factors on an infection's load, by virus; none if unused
     waning: np.ndarray  # by virus and share of the immunity period
     protectors: np.ndarray
-    courses: np.ndarray  # by virus, symptoms, incubation and illness
+    courses: np.ndarray  # day 0's index in `shedding`, by virus, symptoms, incubation and illness
     longest: np.ndarray  # the incubation and the illness that they have room for, by virus
-    shedding: np.ndarray  # all courses' curves, end to end
+    shedding: np.ndarray  # the curves of the courses drawn so far, end to end
     isolation: np.ndarray  # by age and day of illness
     periods: Periods
 
@@ -112,7 +112,6 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         [max(periods.longest(by_age[v][name]), carriers[name].max(initial=0)) for v in range(len(viruses))]
         for name in ("incubation", "illness")
     ]
-    courses, shedding = _lay_out_courses(*np.array(longest))
     chances = [at_age(city.isolation, age) for age in ages]
     isolation = np.array([np.pad(row, (0, max(map(len, chances)) - len(row))) for row in chances], float)
     return Rules(
@@ -123,35 +122,34 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         spreading if (spreading != 1).any() else np.zeros((0, SPREADING_LEVELS)),
         waning,
         protectors,
-        courses,
+        np.zeros((len(viruses), 2, *np.max(longest, axis=1).astype(int) + 1), np.int32),  # all NO_CURVE
         np.array(longest, np.int64),
-        shedding,
+        np.zeros(NO_CURVE + 2, np.float32),  # so that no curve's day 0 is at NO_CURVE
         isolation,
         periods.finish(),
     )
 
 
-def _lay_out_courses(incubations: np.ndarray, illnesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    _, _, incubation, illness = np.ogrid[:1, :1, : incubations.max() + 1, : illnesses.max() + 1]
-    possible = (incubation <= incubations[:, None, None, None]) & (illness <= illnesses[:, None, None, None])
-    lengths = np.repeat((incubation + illness) * possible, 2, axis=1)
-    if lengths.sum() >= 2**31 - 2**16:
-        raise ValueError("the periods of incubation and illness vary too widely. Give them a `high` end.")
-    courses = np.zeros(lengths.shape, CURVE)
-    courses["curve"] = np.cumsum(lengths).reshape(lengths.shape) - lengths - 1  # a course starts on its day 1
-    return courses, np.zeros(lengths.sum(), np.float32)  # pages that are never written take no memory
+def with_curves(viruses: Sequence[Virus], rules: Rules, courses: tuple[np.ndarray, ...]) -> Rules:
+    """The rules with a shedding curve for each of `courses`, which index `rules.courses`.
 
-
-def tabulate_wanted_curves(viruses: Sequence[Virus], rules: Rules) -> None:
-    """Fill in the daily shedding of the courses that were drawn for the first time."""
-    wanted = np.flatnonzero(rules.courses["status"] == WANTED)
-    for course in np.transpose(np.unravel_index(wanted, rules.courses.shape)).tolist():
-        v, symptomatic, incubation, illness = course
-        virus, entry = viruses[v], rules.courses[tuple(course)]
-        is_usual = getattr(virus.shedding, "__func__", None) is Virus.shedding
-        curve = (_usual_curve if is_usual else partial(_curve, virus))(incubation, illness, symptomatic > 0)
-        rules.shedding[entry["curve"] + 1 :][: len(curve)] = curve
-        entry["status"] = READY
+    Periods of 1,000 days allow two million courses, whose curves would take 8 GB, so only those that occur
+    get one.
+    """
+    lacking = np.ravel_multi_index(courses, rules.courses.shape)[rules.courses[courses] == NO_CURVE]
+    curves, size = [rules.shedding], rules.shedding.size
+    new = np.unravel_index(np.unique(lacking), rules.courses.shape)
+    starts = []
+    for v, symptomatic, incubation, illness in np.transpose(new).tolist():
+        is_usual = getattr(viruses[v].shedding, "__func__", None) is Virus.shedding
+        curve = _usual_curve if is_usual else partial(_curve, viruses[v])
+        curves.append(curve(incubation, illness, symptomatic > 0))
+        starts.append(size - 1)  # a course starts on its day 1
+        size += incubation + illness
+    if size >= 2**31 - 2**16:
+        raise InputError("the periods of incubation and illness vary too widely. Give them a `high` end.")
+    rules.courses[new] = starts
+    return rules._replace(shedding=np.concatenate(curves, dtype=np.float32)) if starts else rules
 
 
 def _curve(virus: Virus, incubation: int, illness: int, symptomatic: bool) -> np.ndarray:
