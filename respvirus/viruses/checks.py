@@ -37,6 +37,8 @@ def check_viruses(viruses: Sequence[Virus]) -> None:
     for virus in viruses:
         if [name.casefold() for name in names].count(virus.name.casefold()) > 1:
             raise ValueError(f"two viruses are named {virus.name}. Rename one.")
+        if virus.name.strip().casefold() in ("all", "total"):
+            raise ValueError(f"in tables, '{virus.name}' means all viruses together. Rename that virus.")
         with blaming(virus.name):
             _check_names(virus)
             _check_rules(virus)

@@ -42,6 +42,8 @@ def city(text, table=None):
         (scenario('city = "nowhere.toml"'), "s.toml|city|nowhere.toml|Check the path"),
         (scenario('viruses = ["Flu A"]'), "s.toml|viruses|'FluA'"),
         (scenario("viruses = []"), "s.toml|0 viruses"),
+        (scenario("virus.all = { incubation = 2, illness = 5, load = 1 }"), "s.toml|all viruses together"),
+        (scenario("virus.Total = { incubation = 2, illness = 5, load = 1 }"), "s.toml|all viruses together"),
         (scenario('viruses = ["seasonal", "RV"]'), "s.toml|two viruses are named RV"),
         (scenario('viruses = ["absent_module:X"]'), "s.toml|viruses|absent_module"),
         (scenario("[virus.RV]\nlaod = 2"), "s.toml|virus.RV|'load'"),
