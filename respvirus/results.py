@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from respvirus.io import InputError
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import Reported, reporter
+from respvirus.io.workbooks import write_workbook
 from respvirus.parameters.draws import central_interval
 from respvirus.recording.absences import CARE, CAUSES, ROLES
 from respvirus.recording.export import write_in_parts
@@ -101,13 +103,16 @@ class Results(Reported):
         """
         return self._counts(by, self._days(), lambda counts: counts)
 
-    def weekly(self, by: str | Sequence[str] = ("age_group", "virus")) -> pd.DataFrame:
-        """The counts of `daily` in weeks of seven days from the start. A last, partial week is left out.
+    def weekly(
+        self, by: str | Sequence[str] = ("age_group", "virus"), *, all_days: bool = False
+    ) -> pd.DataFrame:
+        """The counts of `daily` in weeks of seven days from the start.
 
         Args:
             by: The columns to break the counts down by: any of district, age_group and virus.
+            all_days: Keep a last, short week, which the column `days_in_week` then tells from the others.
         """
-        return self._counts(by, self._weeks(), in_weeks)
+        return self._counts(by, self._weeks(all_days), partial(in_weeks, all_days=all_days))
 
     def totals(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """The counts of `daily`, summed over all days.
@@ -118,18 +123,35 @@ class Results(Reported):
         return self._counts(by, {}, lambda counts: counts.sum(0, keepdims=True))
 
     def outcomes(
-        self, by: str | Sequence[str] = ("age_group", "virus"), *, weekly: bool = False
+        self,
+        by: str | Sequence[str] = ("age_group", "virus"),
+        *,
+        weekly: bool = False,
+        all_days: bool = False,
     ) -> pd.DataFrame:
-        """Admissions and deaths in the outcomes' own age bands, over all days or by week of infection."""
+        """Admissions and deaths in the outcomes' own age bands, over all days or by week of infection.
+
+        Args:
+            by: The columns to break them down by: age_group, virus or both.
+            weekly: Give a row for each week.
+            all_days: Keep a last, short week, as in the method `weekly`.
+        """
         if (outcomes := self.scenario.outcomes) is None:
             raise InputError("the scenario gives no risks of admission or death. Add `outcomes` to it.")
         labels = {"age_group": outcomes.bands, "virus": self.labels["virus"]}
         by = dimensions(by, list(labels))
         summed = tuple(axis for axis, name in ((3, "virus"), (4, "age_group")) if name not in by)
-        counts = np.array([in_weeks(r.severe) if weekly else r.severe.sum(0)[None] for r in self._citywide])
+        counts = np.array(
+            [
+                in_weeks(r.severe, all_days=all_days) if weekly else r.severe.sum(0)[None]
+                for r in self._citywide
+            ]
+        )
         counts = counts.sum(summed, keepdims=True).swapaxes(-1, -2) * self.people_per_agent
         values = {name: counts[:, :, index] for index, name in enumerate(outcomes.measures)}
-        return self._table(self._weeks() if weekly else {}, {name: labels[name] for name in by}, values)
+        return self._table(
+            self._weeks(all_days) if weekly else {}, {name: labels[name] for name in by}, values
+        )
 
     def absences(self) -> pd.DataFrame:
         """Days lost over all days, by setting, role and cause. Only days on which a setting opens count."""
@@ -229,15 +251,29 @@ class Results(Reported):
         """
         return self.line_list.transmission_tree(replicate)
 
-    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+    def write(self, folder: str | Path, *, overwrite: bool = False, xlsx: bool = False) -> None:
         """Write the tables, run.json, report.html and any line list. Either all of them appear, or none.
 
         Args:
             folder: It is made if it does not exist.
             overwrite: Replace the results that it holds.
+            xlsx: Also write results.xlsx, with a sheet for each table. Its weeks hold all days.
         """
+        with output_folder(folder, overwrite=overwrite) as staging:
+            write_in_parts(self._tables(all_days=False), staging)
+            write_in_parts([{"costs": self.costs()}], staging)
+            if xlsx:
+                sheets = chain(self._tables(all_days=True), [{"costs": self.costs()}])
+                write_workbook(sheets, staging / "results.xlsx")
+            if self._line_list:
+                self._line_list.stage(staging)
+            reporter("run").build_report(self).write(staging / "report.html")
+            write_run_json(staging, "run", self.describe())
+
+    def _tables(self, *, all_days: bool) -> Iterator[dict[str, pd.DataFrame]]:
+        """By the name of their file, for a few replicates at a time."""
         tables: dict[str, Callable[[Results], pd.DataFrame]] = {
-            "weekly": Results.weekly,
+            "weekly": lambda part: part.weekly(all_days=all_days),
             "daily": Results.daily,
             "settings": Results.by_setting,
             "reproduction": Results.reproduction,
@@ -245,20 +281,12 @@ class Results(Reported):
             "absences": Results.absences,
         }
         if len(self.labels["district"]) > 1:
-            tables["districts"] = lambda part: part.weekly(DIMENSIONS)
+            tables["districts"] = lambda part: part.weekly(DIMENSIONS, all_days=all_days)
         if self.scenario.outcomes:
-            tables["outcomes"] = lambda part: part.outcomes(weekly=True)
+            tables["outcomes"] = lambda part: part.outcomes(weekly=True, all_days=all_days)
         if self.drawn:
             tables["draws"] = Results.draws
-        with output_folder(folder, overwrite=overwrite) as staging:
-            write_in_parts(
-                ({name: table(part) for name, table in tables.items()} for part in self.parts()), staging
-            )
-            write_in_parts([{"costs": self.costs()}], staging)
-            if self._line_list:
-                self._line_list.stage(staging)
-            reporter("run").build_report(self).write(staging / "report.html")
-            write_run_json(staging, "run", self.describe())
+        return ({name: table(part) for name, table in tables.items()} for part in self.parts())
 
     def parts(self) -> Iterator["Results"]:
         """The same results, a few replicates at a time."""
@@ -311,9 +339,10 @@ class Results(Reported):
             "date": (np.datetime64(self.scenario.city.start) + days).astype("datetime64[s]"),
         }
 
-    def _weeks(self) -> dict[str, np.ndarray]:
-        weeks = self.days // 7
-        return {"week": np.arange(1, weeks + 1), "week_start": self._days()["date"][: 7 * weeks : 7]}
+    def _weeks(self, all_days: bool = False) -> dict[str, np.ndarray]:
+        lengths = in_weeks(np.ones(self.days, int), all_days=all_days)
+        weeks = {"week": np.arange(lengths.size) + 1, "week_start": self._days()["date"][::7][: lengths.size]}
+        return weeks | {"days_in_week": lengths} if all_days else weeks
 
     def _membership(self) -> np.ndarray:
         """Of each stratum in each of the results' age groups."""

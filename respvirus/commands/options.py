@@ -55,6 +55,7 @@ def add_executor(parser: ArgumentParser) -> None:
 def add_batch(parser: ArgumentParser) -> None:
     add_executor(parser)
     parser.add_argument("--resume", action="store_true", help="go on from the finished runs in DIR")
+    parser.add_argument("--xlsx", action="store_true", help="also write results.xlsx, for a spreadsheet")
     parser.add_argument("--from", type=Path, dest="from_saved", metavar="FILE", help="start from a saved run")
 
 
@@ -66,7 +67,8 @@ def batch_options(arguments: Namespace, command: str) -> dict[str, Any]:
     overwrite = arguments.overwrite and not getattr(arguments, "save", None)
     out = claim_for_command(arguments.out, command, overwrite=overwrite).path
     keys = ("overwrite", "resume", "from_saved", "threads", "workers", "scheduler")
-    return {"out": out} | {key: getattr(arguments, key) for key in keys}
+    given = {"out": out} | {key: getattr(arguments, key) for key in keys}
+    return given | {"xlsx": True} if arguments.xlsx else given
 
 
 def add_source(parser: ArgumentParser) -> None:

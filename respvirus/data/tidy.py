@@ -16,6 +16,7 @@ COLUMNS: dict[str, Column] = {
     "week_start": Date(),
     **dict.fromkeys(NEEDED, Text(blank=True, totals=True)),
     **dict.fromkeys(["cases", "reported", "value"], COUNT),
+    "days_in_week": Integer(1, 7),
     "measure": Choice(MEASURES),
 }
 
@@ -26,6 +27,9 @@ def read_tidy(file: TextTable, week_system: str | None, notes: dict[str, str]) -
     for name, label in ("age_group", age_label), ("virus", virus_label):
         table[name] = converted(file.path, _column(file, name), label)
     table = without(table, table["age_group"] == UNKNOWN, "an unknown age", notes)
+    if "days_in_week" in file.names:  # as in a run's workbook
+        short = _column(file, "days_in_week").loc[table.index] < 7
+        table = without(table, short, "a week cut short", notes)
     keys = [name for name in ["week", *CELL] if name in table]
     refuse_repeats(file.path, table, keys)
     return table[[*keys, "value"]].dropna(subset="value")

@@ -18,10 +18,13 @@ def summed(counts: np.ndarray, measure: str, by: Sequence[str]) -> np.ndarray:
     return np.einsum(counts[:, MEASURES.index(measure)], range(len(AXES)), kept, dtype=np.int64)
 
 
-def in_weeks(daily: np.ndarray) -> np.ndarray:
-    """Sums over whole weeks, along the first axis."""
+def in_weeks(daily: np.ndarray, *, all_days: bool = False) -> np.ndarray:
+    """Sums over whole weeks, along the first axis. With `all_days`, any days left make a last, short week."""
     weeks = len(daily) // 7
-    return daily[: 7 * weeks].reshape(weeks, 7, *daily.shape[1:]).sum(1)
+    sums = daily[: 7 * weeks].reshape(weeks, 7, *daily.shape[1:]).sum(1)
+    if all_days and len(daily) % 7:
+        return np.concatenate([sums, daily[7 * weeks :].sum(0, keepdims=True)])
+    return sums
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,11 @@ class Batch:
         threads: int | None,
         workers: int | None,
         scheduler: str | None,
+        xlsx: bool = False,
     ) -> None:
+        if xlsx and not store:
+            raise InputError("`xlsx` needs the folder of the results. Give `out`.")
+        self._xlsx = xlsx
         self._store, self.output = store, store.output if store else None
         self._threads, self._workers, self._scheduler = threads, workers, scheduler
         self._names: set[str] = set()  # of this batch's runs in the store
@@ -120,7 +124,7 @@ class Batch:
     def publish(self, write: Callable[..., None]) -> None:
         """Write the results, if there is a folder. Only then drop the runs that they replace."""
         if self._store:
-            write(self._store.output.path)
+            write(self._store.output.path, xlsx=self._xlsx)
             self._store.keep_only(self._names)
 
     def _check(self, scenarios: Sequence[Scenario], held: int) -> None:

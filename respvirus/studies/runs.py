@@ -32,6 +32,7 @@ def run(
     out: str | Path | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    xlsx: bool = False,
     line_list: bool = False,
     save: str | Path | None = None,
     save_on: dt.date | str | None = None,
@@ -48,6 +49,7 @@ def run(
         out: A folder for the results, where each replicate is also kept as it finishes.
         overwrite: Replace the results in `out`, and the file `save`.
         resume: Make only the replicates that `out` lacks.
+        xlsx: Also write the tables to results.xlsx in `out`, for a spreadsheet.
         line_list: Also record each infection, for `results.line_list`. It is streamed to Parquet files in
             `out`, or else to temporary ones that last as long as the results.
         save: A file for the run's state.
@@ -67,7 +69,9 @@ def run(
     with RunStore.open(
         out, "run", resume=resume, overwrite=overwrite and not (save and out is None)
     ) as store:
-        batch = Batch(store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler)
+        batch = Batch(
+            store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler, xlsx=xlsx
+        )
         scenario = batch.scenario(scenario, **changes)
         saver = None
         if save is not None:

@@ -65,10 +65,12 @@ def _run(sources: Sequence[Source]) -> Fields | None:
     source, counts = sources[0], dict.fromkeys(["cases", "reported"], Number(0, blank=True))
     labels = dict.fromkeys([*_ARMS, "replicate", "age_group", "virus"], Text(totals=True))
     times = {"week": Integer(1), "week_start": Date()}
-    columns, plain = labels | times | counts, source.model_copy(update={"where": {}})
-    table = plain.columns(columns, optional=columns)
+    columns = labels | times | counts | {"days_in_week": Integer(1, 7)}
+    table = source.model_copy(update={"where": {}}).columns(columns, optional=columns)
     if "replicate" not in table:
         return None
+    if "days_in_week" in table:  # a workbook's last week may be short
+        table = table[table["days_in_week"] == 7]
     with blaming(source.file):
         if len(sources) > 1:
             raise ValueError("a run's table is read alone. Name no other file.")

@@ -21,6 +21,7 @@ def compare(
     out: str | Path | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    xlsx: bool = False,
     from_saved: str | Path | None = None,
     threads: int | None = None,
     workers: int | None = None,
@@ -37,13 +38,16 @@ def compare(
         out: A folder for the results, where each run is also kept as it finishes.
         overwrite: Replace the results in `out`.
         resume: Make only the runs that `out` lacks.
+        xlsx: Also write the tables to results.xlsx in `out`, for a spreadsheet.
         from_saved: A saved run, from which every arm goes on.
         threads: For each run; by default, as many cores as help.
         workers: Runs at a time; by default, one for each core.
         scheduler: The address of a Dask cluster to run on.
     """
     with RunStore.open(out, "compare", resume=resume, overwrite=overwrite) as store:
-        batch = Batch(store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler)
+        batch = Batch(
+            store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler, xlsx=xlsx
+        )
         sets = plan(batch.scenario, baseline, variants, sweep or {}, parameter_sets, changes)
         results = iter(batch.run([arm for arms in sets.values() for arm in arms]))
         comparison = Comparison({name: [next(results) for _ in arms] for name, arms in sets.items()})

@@ -1,8 +1,9 @@
 """What each variant changes, with intervals from the paired differences of its replicates."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import Reported, reporter
 from respvirus.io.tables import write_table
+from respvirus.io.workbooks import write_workbook
 from respvirus.parameters.draws import LEVEL, central_interval
 from respvirus.recording.export import write_in_parts
 from respvirus.results import COUNTS, Results, dimensions
@@ -123,30 +125,33 @@ class Comparison(Reported):
         rows = dict.fromkeys(of_variants + of_sets)
         return pd.DataFrame(list(rows), columns=["scenario", "key", "baseline", "variant"])
 
-    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the tables, run.json and report.html. Either all of them appear, or none."""
+    def write(self, folder: str | Path, *, overwrite: bool = False, xlsx: bool = False) -> None:
+        """Write the tables, run.json and report.html. Either all of them appear, or none.
+
+        With `xlsx`, results.xlsx also has each table as a sheet, and its weeks hold all days.
+        """
         margins = [self.averted(by) for by in (BY, BY[:1], BY[1:], ())]
         averted = pd.concat(margins[::-1])[margins[0].columns].fillna(dict.fromkeys(BY, "all"))
         tables = {"averted": averted, "peak": self.peak(), "costs": self.costs()}
         tables["differences"] = self.differences()
-        of_runs: dict[str, Callable[[Results], pd.DataFrame]] = {
-            "weekly": Results.weekly,
-            "absences": Results.absences,
-        }
-        if self.severe:
-            of_runs["outcomes"] = lambda part: part.outcomes(weekly=True)
+        draws = {"draws": self.draws()} if any(self.drawn.values()) else {}
         with output_folder(folder, overwrite=overwrite) as staging:
-            for name, table in tables.items():
-                write_table(table.round(4), staging / f"{name}.csv")
-            parts = (
-                {name: self._shown(table(part).assign(parameter_set=own)) for name, table in of_runs.items()}
-                for own, part in self._parts()
-            )
-            write_in_parts(parts, staging)
-            if any(self.drawn.values()):
-                write_table(self.draws(), staging / "draws.csv")
+            for name, table in ({name: table.round(4) for name, table in tables.items()} | draws).items():
+                write_table(table, staging / f"{name}.csv")
+            write_in_parts(self._tables_of_runs(all_days=False), staging)
+            if xlsx:
+                sheets = chain([tables], self._tables_of_runs(all_days=True), [draws])
+                write_workbook(sheets, staging / "results.xlsx")
             reporter("compare").build_report(self).write(staging / "report.html")
             write_run_json(staging, "compare", self.describe())
+
+    def _tables_of_runs(self, *, all_days: bool) -> Iterator[dict[str, pd.DataFrame]]:
+        """By the name of their file, for a few runs at a time."""
+        for own, part in self._parts():
+            tables = {"weekly": part.weekly(all_days=all_days), "absences": part.absences()}
+            if self.severe:
+                tables["outcomes"] = part.outcomes(weekly=True, all_days=all_days)
+            yield {name: self._shown(table.assign(parameter_set=own)) for name, table in tables.items()}
 
     def describe(self) -> dict[str, Any]:
         """What run.json records of the study and of each arm."""
