@@ -10,3 +10,5 @@ from .scoring import score as score
 from .search import Method as Method
 from .sensitivity_analysis.analysis import sensitivity as sensitivity
 from .sensitivity_analysis.results import Sensitivity as Sensitivity
+from .validation.analysis import Validation as Validation
+from .validation.analysis import validate as validate

@@ -107,7 +107,7 @@ def calibrate(
     scenario = with_rules_of(start, scenario)
     observations = Observations.load(observed, scenario, seasons)
     scenario = observations.scenario
-    chosen = FreeParameters.choose(scenario, observations.viruses, free, start, reporting=reporting)
+    chosen = FreeParameters.choose(scenario, free, start, reporting=reporting, observations=observations)
     function = loss_function(loss, observations.weights, dispersion)
     # The evidence describes a settled model with lasting immunity, so it is no prior for any other.
     evidence = Priors(counting_bands(scenario)) if priors and scenario.parameters.reports_illnesses else None

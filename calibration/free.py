@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibration.observations import Observations
 from calibration.ranges import AUTHORS, EVIDENCE, REPORTING_CHANCES, REPORTING_FACTORS
 from respvirus.config.ages import regrouped
 from respvirus.config.bases import DEFAULT, PAPER
@@ -22,7 +23,7 @@ BY_RATIO = (
     "relative_susceptibility", "contact_weight", "reporting_odds", "laboratory_weight",
 )  # fmt: skip
 OF_SURVEILLANCE = ("reporting", "reporting_odds", "laboratory_weight")  # they weigh a run's counts afterwards
-_NOT_NUMBERS = ("base", "ageing", "warm_up_years", "fitted_to")
+NOT_NUMBERS = ("base", "ageing", "warm_up_years")
 NEAR_BOUND = 0.01  # of a range
 
 type Ranges = str | Path | Mapping[str, Any] | None
@@ -47,9 +48,16 @@ class FreeParameters:
 
     @classmethod
     def choose(
-        cls, scenario: Scenario, observed: set[str], free: Ranges, start: Start, *, reporting: bool
+        cls,
+        scenario: Scenario,
+        free: Ranges,
+        start: Start,
+        *,
+        reporting: bool,
+        observations: Observations | None,
     ) -> "FreeParameters":
-        """By default the usual ranges of the scenario's base, for those viruses that were `observed`."""
+        """By default the usual ranges of the scenario's base, for the viruses that any observations hold."""
+        observed = observations.viruses if observations else {virus.name for virus in scenario.viruses}
         scenario.refuse_draws("the parameters that are not free need one value each")
         with blaming("start"):
             first = start if isinstance(start, Parameters) else Parameters.load(start or {})
@@ -71,7 +79,14 @@ class FreeParameters:
         with blaming(file or "free"):
             ranges = _usual(AUTHORS if base == "authors" else EVIDENCE, scenario, observed) if base else {}
             ranges |= _given(table, scenario)
-        if reporting or base == "evidence":  # no two surveillance systems report the same share
+        # Of the usual ones, those that nothing observed depends on are left out.
+        idle = (
+            () if observations and observations.tests.any() else OF_SURVEILLANCE[2 if observations else 1 :]
+        )
+        ranges = {name: pair for name, pair in ranges.items() if name.kind not in idle or name.kind in table}
+        if reporting or (
+            base == "evidence" and observations
+        ):  # no two surveillance systems report the same share
             ranges |= {name: pair for name, pair in _reporting(scenario).items() if name not in ranges}
         if not ranges:
             with blaming(file or "free"):
@@ -148,7 +163,7 @@ def _usual(
 def _given(table: Mapping[str, Any], scenario: Scenario) -> dict[Name, tuple[float, float]]:
     entries = {}
     for kind, entry in table.items():
-        if kind in _NOT_NUMBERS:
+        if kind in NOT_NUMBERS:
             raise ValueError(f"{kind} chooses the rules, so it has no range. Set it in the parameters.")
         if kind in SCALARS:
             entries[Name(kind)] = entry

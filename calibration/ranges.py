@@ -31,7 +31,7 @@ EVIDENCE: dict[str, Any] = {
     "arrival": dict.fromkeys(_INFLUENZA, (90.0, 230.0)),
     "relative_susceptibility": dict.fromkeys(["3-6", "7-14", "15+"], (0.25, 1.2)),
     "contact_weight": dict.fromkeys(["kindergarten", "school", "work", "community"], (0.3, 1.5)),
-    "reporting_odds": dict.fromkeys(_BESIDE_RV, (0.25, 8.0)),
+    "reporting_odds": dict.fromkeys(_BESIDE_RV, (0.4, 5.0)),
     "laboratory_weight": dict.fromkeys(_BESIDE_RV, (0.1, 10.0)),
 }
 REPORTING_CHANCES = (0.005, 0.98)

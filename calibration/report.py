@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from calibration.free import NOT_NUMBERS
 from calibration.losses import LOSS_TITLES, nmae
 from calibration.posterior.report import add_posterior, verdict
 from calibration.results import Calibration
@@ -41,6 +42,13 @@ def build_report(result: Calibration) -> Report:
         report.text(describe_other_causes(result))
     if result.posterior:
         add_posterior(report, result.posterior, result.final[0].run.point)
+    if len(evidence := result.evidence()):
+        report.section("The evidence")
+        report.text(
+            "These served as priors: the loss includes a penalty for each that nears an end of its range."
+        )
+        shown = evidence.drop(columns="source").assign(holds=np.where(evidence["holds"], "yes", "NO"))
+        report.table(words.titled(shown.reset_index(drop=True)))
     _add_parameters(report, result)
     _add_search(report, result)
     add_inputs(report, epidemic.scenario.replace(parameters=result.parameters))
@@ -96,7 +104,7 @@ def describe_judgement(result: Calibration) -> str:
 def held_parameters(result: Calibration) -> list[str]:
     """Their names, or their kind alone where all of a kind were held."""
     free, held = result.epidemic.free.names, []
-    for kind, values in result.parameters:
+    for kind, values in result.parameters.model_dump(exclude={*NOT_NUMBERS}).items():
         if kind not in {name.kind for name in free}:
             held.append(kind)
         elif isinstance(values, dict):
@@ -125,6 +133,9 @@ def _add_answer(report: Report, result: Calibration) -> None:
             f"These ended within 1% of a bound: {words.parameter_list(bounded)}. The range set their values, "
             "not the data. Widen it with --free if that is plausible."
         )
+    evidence = result.evidence()
+    if outside := "; ".join(evidence["quantity"][~evidence["holds"]]):
+        report.warning(f"The fit lies outside the published evidence in these: {outside}.")
     if failed:
         report.warning(f"{failed:,} of the runs failed. Their errors are listed under “The search”.")
     headline = {LOSS_TITLES[result.inputs["loss"]]: result.loss, "nMAE": f"{result.nmae:.3f}"}

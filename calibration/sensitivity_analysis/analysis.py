@@ -161,8 +161,7 @@ def _outputs(
     check_memory(scenario)
     observations = None if observed is None else Observations.load(observed, scenario, seasons)
     scenario = observations.scenario if observations else scenario
-    viruses = {virus.name for virus in scenario.viruses}
-    chosen = FreeParameters.choose(scenario, viruses, free, None, reporting=reporting)
+    chosen = FreeParameters.choose(scenario, free, None, reporting=reporting, observations=observations)
     return Outputs(scenario.replace(parameters=chosen.held), chosen, observations, loss)
 
 

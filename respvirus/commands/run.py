@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     given = options.batch_options(arguments, "run") | options.scenario_changes(arguments)
 
+    from respvirus.reports.inputs import sample_bias
     from respvirus.reports.run import describe_draws
     from respvirus.studies import runs
 
@@ -36,6 +37,8 @@ def run(arguments: Namespace) -> None:
         f"{city.name}, {city.people:,} people{sample}: {totals['infections']:,.0f} infections and "
         f"{totals['cases']:,.0f} cases in {results.days} days{mean}."
     )
+    if bias := sample_bias(results.scenario):
+        print(textwrap.fill(bias, 110))
     if results.drawn:
         print(textwrap.fill(describe_draws(results), 110))
     if arguments.line_list:

@@ -13,6 +13,8 @@ from respvirus.parameters.draws import FEWEST, nested
 from respvirus.reports import words
 from respvirus.scenario import Scenario
 
+FAITHFUL_AGENTS = 400_000  # in fewer, a virus dies out between importations more often than in the city
+
 
 def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> None:
     """Add a section with what the city borrowed, the introductions, interventions and parameters."""
@@ -38,6 +40,16 @@ def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> Non
         table = words.titled(pd.DataFrame(columns).rename_axis(by or None))
         report.details(f"Parameters by {by}" if by else "Parameters of the whole model", table)
     report.text("Every other input is in run.json.")
+
+
+def sample_bias(scenario: Scenario) -> str:
+    """What to tell a user whose sample is too small to give the whole city's rates; otherwise nothing."""
+    if scenario.sample_size >= min(scenario.city.people, FAITHFUL_AGENTS):
+        return ""
+    return (
+        f"With {scenario.sample_size:,} agents, a virus's total can differ from the whole city's by more "
+        f"than 3%. Use {min(scenario.city.people, FAITHFUL_AGENTS):,} or more for figures to quote."
+    )
 
 
 def span_of(scenario: Scenario, days: int) -> str:

@@ -6,10 +6,11 @@ import pandas as pd
 from respvirus.io import charts
 from respvirus.io.report import Report, shown
 from respvirus.parameters.draws import FEWEST
+from respvirus.parameters.origin import describe_origin, origin_of
 from respvirus.processes.outcomes import SEVERE
 from respvirus.reports import run_charts, words
 from respvirus.reports.district_map import district_map
-from respvirus.reports.inputs import add_inputs, span_of
+from respvirus.reports.inputs import add_inputs, sample_bias, span_of
 from respvirus.reports.peaks import Wave, waves
 from respvirus.results import COUNTS, Results
 
@@ -152,6 +153,12 @@ def _add_answer(report: Report, results: Results) -> None:
     ]
     if rising:
         report.warning(f"Still rising when the run ends: {', '.join(rising)}. Run more days to see the peak.")
+    origin = origin_of(results.scenario)
+    (report.text if origin.is_this_city and origin.passed_checks else report.warning)(
+        describe_origin(results.scenario)
+    )
+    if bias := sample_bias(results.scenario):
+        report.warning(bias)
     report.headline(headline)
     report.terms(words.definitions(measures))
     report.table(overview(results), "Each virus, with a peak for each separate wave")

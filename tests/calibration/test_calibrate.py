@@ -260,7 +260,9 @@ def test_a_budget_whose_curves_would_not_fit_in_memory_is_refused(fit, monkeypat
 
 
 def test_a_cold_start_owes_nothing_to_the_default_parameters():
-    free = FreeParameters.choose(rv.Scenario(), set(BUILT_IN), None, None, reporting=False)
+    free = FreeParameters.choose(
+        rv.Scenario(parameters="abm-ari"), None, None, reporting=False, observations=None
+    )
     values = free.at(free.low)
     assert len(free.names) == 26 and free.start is None
     assert values.susceptibility == dict.fromkeys(BUILT_IN, 1) and values.importation["15+"] == 5e-6
@@ -269,14 +271,14 @@ def test_a_cold_start_owes_nothing_to_the_default_parameters():
 
 def test_reporting_ranges_hold_the_scenarios_factors_and_suit_last_season():
     scenario = rv.Scenario(parameters={"reporting": {"0-2": 40.0, "15+": 0.03}})
-    free = FreeParameters.choose(scenario, set(), {}, None, reporting=True)
+    free = FreeParameters.choose(scenario, {}, None, reporting=True, observations=None)
     assert free.high[0] == 120 and 0.01 < free.low[3] < 0.03
     assert 0.98 < scenario.replace(parameters=free.at(free.low)).last_season[:, 3].max() <= 1
 
 
 def test_a_partial_fit_holds_the_rest_as_the_scenario_has_it():
     scenario = rv.Scenario()
-    free = FreeParameters.choose(scenario, set(BUILT_IN), {"duration": [0.1, 1]}, None, reporting=False)
+    free = FreeParameters.choose(scenario, {"duration": [0.1, 1]}, None, reporting=False, observations=None)
     fitted = scenario.replace(parameters=free.at(free.high)).resolved_parameters()
     assert fitted.model_dump() == scenario.resolved_parameters().model_dump() | {"duration": 1}
 

@@ -1,4 +1,4 @@
-"""The default parameters are a fit to Moscow, whose reporting factors stay there."""
+"""The built-in parameters are fits to Moscow. The reporting factors of abm-ari stay there."""
 
 import pytest
 
@@ -10,9 +10,10 @@ from respvirus.config.bases import BASES
 ONES = dict.fromkeys(BASES["abm-ari"]["reporting"], 1)
 
 
-def test_the_defaults_stand_in_one_file():
-    assert rv.Scenario().resolved_parameters().model_dump() == BASES["abm-ari"]
-    assert BASES["abm-ari"]["reporting"] != ONES
+@pytest.mark.parametrize("base", BASES)
+def test_each_base_stands_in_one_file(base):
+    assert rv.Scenario(parameters=base).resolved_parameters().model_dump() == BASES[base]
+    assert BASES[base]["reporting"] != ONES
 
 
 @pytest.mark.parametrize(
@@ -21,11 +22,11 @@ def test_the_defaults_stand_in_one_file():
         {"agents": 5000},
         {"city": {"size": 5000}},
         {"city": {"holidays": ["Sunday"], "age_groups": ["0-17", "18+"]}},
-        {"parameters": {"duration": 0.2}},
+        {"parameters": {"base": "abm-ari", "duration": 0.2}},
     ],
 )
 def test_moscow_keeps_its_reporting(changes):
-    assert rv.Scenario(**changes).reporting == BASES["abm-ari"]["reporting"]
+    assert rv.Scenario(**{"parameters": "abm-ari"} | changes).reporting == BASES["abm-ari"]["reporting"]
 
 
 @pytest.mark.parametrize(
@@ -38,11 +39,11 @@ def test_moscow_keeps_its_reporting(changes):
     ],
 )
 def test_another_city_or_set_has_none(changes):
-    assert rv.Scenario().replace(**changes).reporting == ONES
+    assert rv.Scenario(parameters="abm-ari").replace(**changes).reporting == ONES
 
 
 def test_a_parameter_file_that_leaves_reporting_out_has_none(tmp_path):
-    (tmp_path / "mine.toml").write_text("duration = 0.2")
+    (tmp_path / "mine.toml").write_text('base = "abm-ari"\nduration = 0.2')
     parameters = rv.Parameters.load(tmp_path / "mine.toml")
     assert rv.Scenario(parameters=parameters).reporting == ONES
     assert rv.Scenario(parameters=parameters.replace(duration=0.3)).reporting == ONES
@@ -54,12 +55,12 @@ def test_a_viruss_own_constant_wins_over_the_default():
         susceptibility = 6.5
 
     parameters = rv.Scenario(viruses=[Milder, "RV"], virus={"RV": {"temperature": 0.5}}).resolved_parameters()
-    assert parameters.susceptibility == {"FluA": 6.5, "RV": BASES["abm-ari"]["susceptibility"]["RV"]}
-    assert parameters.temperature == {"FluA": BASES["abm-ari"]["temperature"]["FluA"], "RV": 0.5}
+    assert parameters.susceptibility == {"FluA": 6.5, "RV": BASES["default"]["susceptibility"]["RV"]}
+    assert parameters.temperature == {"FluA": BASES["default"]["temperature"]["FluA"], "RV": 0.5}
 
 
 @pytest.mark.slow
-def test_the_defaults_fit_moscow(shared):
-    results = rv.run(agents=3_000_000)
+def test_the_papers_model_fits_moscow(shared):
+    results = rv.run(parameters="abm-ari", agents=3_000_000)
     observed = Observations.load(shared / "moscow" / "mean_season_1997_2002.csv", results.scenario)
     assert nmae(observed.values, results.weekly()["reported"].to_numpy()) < 0.35
