@@ -32,6 +32,6 @@ EVIDENCE: dict[str, Any] = {
     "relative_susceptibility": dict.fromkeys(["3-6", "7-14", "15+"], (0.25, 1.2)),
     "contact_weight": dict.fromkeys(["kindergarten", "school", "work", "community"], (0.3, 1.5)),
     "reporting_odds": dict.fromkeys(_BESIDE_RV, (0.4, 5.0)),
-    "laboratory_weight": dict.fromkeys(_BESIDE_RV, (0.1, 10.0)),
+    "laboratory_weight": dict.fromkeys(_BESIDE_RV, (0.1, 20.0)),
 }
 REPORTING_CHANCES = (0.005, 0.98)
