@@ -57,7 +57,8 @@ def study(tmp_path, monkeypatch):
         monkeypatch.setattr(f"{module}.build_report", lambda _: rv.io.report.Report(""))
     Path("gate_rules.py").write_text(GATE)
     Path("town.toml").write_text(
-        'viruses = ["RV"]\ndays = 14\ncity = { size = 2000 }\n[[interventions]]\ntype = "gate_rules:Gate"\n'
+        'viruses = ["RV"]\ndays = 14\ncity = { size = 2000 }\nparameters = "abm-ari"\n'
+        '[[interventions]]\ntype = "gate_rules:Gate"\n'
     )
     Path("free.toml").write_text("susceptibility = [2, 7]")
     Path("cases.csv").write_text("week,age_group,virus,cases\n1,all,RV,3\n2,all,RV,5\n")
@@ -169,7 +170,7 @@ def test_a_command_does_not_delete_the_results_that_it_reads(start):
 def test_nor_by_any_other_way(study, capsys):
     assert main(CALIBRATE.split()) == 0
     before, town = files("fit"), Path("town.toml").read_text()
-    Path("fitted.toml").write_text(f'parameters = "fit/best.toml"\n{town}')
+    Path("fitted.toml").write_text(town.replace("abm-ari", "fit/best.toml"))
     for line in (
         "run fitted.toml --out fit",
         "compare town.toml fitted.toml --out fit",

@@ -6,7 +6,6 @@ from typing import Any
 
 DEFAULT = "default"
 PAPER = "abm-ari"  # the paper's model: the same rules, with our additions switched off
-USUAL = PAPER
 
 BASES: dict[str, dict[str, Any]] = {
     name: tomllib.loads((resources.files("respvirus") / "parameters" / f"{name}.toml").read_text("utf-8"))

@@ -11,7 +11,11 @@ from respvirus.cli import main
 from scenarios import germany
 
 CITY = {"name": "Town", "size": 20_000, "start": "2020-12-21", "previous_season": "none"}  # a Monday
-PARAMETERS = {"importation": dict.fromkeys(["0-2", "3-6", "7-14", "15+"], 0.003), "reporting": {"0-2": 2.0}}
+PARAMETERS = {
+    "base": "abm-ari",
+    "importation": dict.fromkeys(["0-2", "3-6", "7-14", "15+"], 0.003),
+    "reporting": {"0-2": 2.0},
+}
 HEADER = "week_start,age_group,virus,measure,value\n"
 
 

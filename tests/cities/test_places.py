@@ -19,7 +19,7 @@ TOWN = {"name": "Town", "size": 3000}
 @pytest.mark.parametrize("keys", [{"name": "Tver"}, {"age_sex": YOUNG}, {"temperature": SYDNEY}])
 def test_another_place_takes_neither_last_season_nor_reporting(keys):
     for city in rv.City.load({"base": "moscow", **keys}), rv.City.load().replace(**keys):
-        scenario = rv.Scenario(city=city, viruses=[rv.RV(temperature=-0.1)])
+        scenario = rv.Scenario(city=city, viruses=[rv.RV(temperature=-0.1)], parameters="abm-ari")
         assert (city.previous_season, city.observed) == ("warm-up", None)
         assert set(scenario.reporting.values()) == {1} and not scenario.last_season.any()
         assert city.name != "Moscow" and city.borrowed["isolation"] == "Moscow"
@@ -30,7 +30,7 @@ def test_another_place_takes_neither_last_season_nor_reporting(keys):
 
 def test_moscow_stays_moscow(shared):
     for keys in {"size": 500}, {"households": shared / "moscow/district_households.csv"}:
-        scenario = rv.Scenario(city=keys)
+        scenario = rv.Scenario(city=keys, parameters="abm-ari")
         assert scenario.reporting == BASES["abm-ari"]["reporting"] and scenario.last_season.any()
         assert not scenario.city.borrowed
     reference = rv.City.load(shared / "reference/city.toml")
@@ -101,7 +101,7 @@ def test_a_leap_day_has_its_weather():
     weather = {"date": dates, "temperature": list(range(7))}
     city = TOWN | {"start": dates[0], "temperature": weather}
     with pytest.raises(rv.InputError, match="the warm-up needs a year"):
-        rv.Scenario(city=city, days=7)
+        rv.Scenario(city=city, days=7, parameters="abm-ari")
     results = rv.run(city=city | {"previous_season": "none"}, days=7)
     assert results.daily(by=())["date"].dt.day.tolist() == [27, 28, 29, 1, 2, 3, 4]
     assert results.replicates[0].degrees.tolist() == list(range(7))
@@ -110,27 +110,32 @@ def test_a_leap_day_has_its_weather():
 def test_tropical_weather_stops_the_run_and_the_cure_works():
     city, flu = TOWN | {"temperature": {"monthly": [27] * 12}}, [rv.FluA(temperature=-0.9)]
     with pytest.raises(rv.InputError, match=r"silence FluA on 365 of 365 .* \{ zero = 27, span = 10 \}"):
-        rv.Scenario(city=city, viruses=flu)
-    rv.Scenario(city=city | {"temperature_scale": {"zero": 27, "span": 10}}, viruses=flu)
+        rv.Scenario(city=city, viruses=flu, parameters="abm-ari")
+    rv.Scenario(
+        city=city | {"temperature_scale": {"zero": 27, "span": 10}}, viruses=flu, parameters="abm-ari"
+    )
 
 
 def test_the_warm_up_follows_the_runs_own_parameters_and_nothing_else():
-    def model(**changes):
-        return rv.CityModel(city=TOWN, viruses=["RV"], days=7, **{"parameters": {"duration": 0.5}} | changes)
+    def model(duration=0.5, **changes):
+        parameters = {"base": "abm-ari", "duration": duration}
+        return rv.CityModel(city=TOWN, viruses=["RV"], days=7, parameters=parameters, **changes)
 
     first = model()
     chances = simulate_last_season(first, rv.CityModel)
     assert sum(first.carrying().values()) > 0
     same = model(threads=2, interventions=[rv.Warming(degrees=9)])
     assert np.array_equal(same.engine.people.immunity, first.engine.people.immunity)
-    assert simulate_last_season(model(parameters={"duration": 0}), rv.CityModel).sum() < chances.sum() / 2
+    assert simulate_last_season(model(duration=0), rv.CityModel).sum() < chances.sum() / 2
 
 
 def test_a_warm_up_has_the_rates_of_a_simulated_year():
     city = rv.City.load(TOWN | {"size": 20_000})
-    year = rv.run(city=city.replace(previous_season="none"), viruses=["RV"], days=364)
+    year = rv.run(city=city.replace(previous_season="none"), viruses=["RV"], days=364, parameters="abm-ari")
     rates = year.totals("age_group")["infections"] / year.people()["people"]
-    chances = simulate_last_season(rv.CityModel(city=city, viruses=["RV"]), rv.CityModel)
+    chances = simulate_last_season(
+        rv.CityModel(city=city, viruses=["RV"], parameters="abm-ari"), rv.CityModel
+    )
     assert chances[0].sum(axis=1) == pytest.approx(rates.to_numpy(), rel=0.3)
 
 

@@ -18,6 +18,7 @@ from respvirus.studies.run_files import read_run
 
 STORED = Path(__file__).with_name("stored")
 SCENARIO = STORED / "scenario.toml"
+AS_IT_WAS = {"parameters": "abm-ari", "replicates": 2, "workers": 1}  # it relied on the defaults
 
 
 def assert_same_table(found, file):
@@ -35,7 +36,7 @@ def contains(whole, part):
 
 
 def test_a_scenario_gives_the_same_counts():
-    assert_same_table(rv.run(SCENARIO, replicates=2, workers=1).weekly(), STORED / "study/weekly.csv")
+    assert_same_table(rv.run(SCENARIO, **AS_IT_WAS).weekly(), STORED / "study/weekly.csv")
 
 
 def test_the_towns_download_holds_the_same_scenario():
@@ -62,7 +63,7 @@ def test_posterior_csv_gives_whole_draws():
 
 def test_finished_runs_hold_their_counts():
     files = sorted(STORED.glob("study/runs/*"))
-    results = rv.run(SCENARIO, replicates=2, workers=1)
+    results = rv.run(SCENARIO, **AS_IT_WAS)
     for file in files:
         with np.load(file) as raw:
             arrays = read_run(file).arrays()
@@ -85,7 +86,7 @@ def test_a_journal_holds_its_trials(folder, runs, note):
 @pytest.mark.parametrize(
     ("folder", "line", "reason"),
     [
-        ("study", "run --replicates 2", "the code have changed"),
+        ("study", "run --replicates 2 --parameters abm-ari", "the code have changed"),
         ("sensitivity", "sensitivity --method sobol --samples 16 --free free.toml", "cannot resume"),
     ],
 )

@@ -20,7 +20,7 @@ def quiet():
             keys["households"] = {"size": [homes[0]], "children": [homes[1]], "households": [1]}
         if attendance is not None:
             keys["settings"] = {name: {"attendance": attendance.get(name, {})} for name in moscow.settings}
-        parameters = {"duration": 0.2, "importation": dict.fromkeys(moscow.age_groups, 0)}
+        parameters = {"base": "abm-ari", "duration": 0.2, "importation": dict.fromkeys(moscow.age_groups, 0)}
         changes["parameters"] = parameters | changes.get("parameters", {})
         return rv.CityModel(city=moscow.replace(**keys), viruses=viruses, engine=engine, **changes)
 

@@ -134,7 +134,7 @@ def test_the_tree_of_who_infected_whom(outbreak):
     mean = np.mean([tree.out_degree[node] for node in first])
     assert mean == pytest.approx(model.results().reproduction()["reproduction_number"][0])
     with pytest.raises(rv.InputError, match="line_list=True"):
-        rv.CityModel(city={"size": 10}).transmission_tree()
+        rv.CityModel(city={"size": 10}, parameters="abm-ari").transmission_tree()
 
 
 def test_the_cautious_town_example():

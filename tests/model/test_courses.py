@@ -157,7 +157,7 @@ def test_the_first_day_comes_from_last_season(clockwork, engine):
             zip(["week", "age_group", "virus", "cases"], zip(*rows, strict=True), strict=True)
         ),
     )
-    parameters = {"reporting": {"15+": 2}, "importation": {"0-14": 0, "15+": 0}}
+    parameters = {"base": "abm-ari", "reporting": {"15+": 2}, "importation": {"0-14": 0, "15+": 0}}
     model = rv.CityModel(city=city, viruses=[virus], parameters=parameters, engine=engine)
     carriers = model.engine.courses()
     assert_binomial(carriers.size, 10_000, 0.1)

@@ -17,14 +17,14 @@ def total(model):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_replicates_of_a_batch_run_differ():
-    town = rv.Scenario(city={"size": 3000}, days=20)
+    town = rv.Scenario(city={"size": 3000}, parameters="abm-ari", days=20)
     rows = mesa.batch_run(rv.CityModel, {"scenario": [town]}, rng=[None] * 3, data_collection_period=1)
     curves = {tuple(row["infections"] for row in rows if row["RunId"] == run) for run in range(3)}
     assert len(curves) == 3
 
 
 def test_rng_is_a_number_a_generator_or_chance_and_can_be_repeated():
-    town = rv.Scenario(city={"size": 3000}, days=20, seed=4)
+    town = rv.Scenario(city={"size": 3000}, parameters="abm-ari", days=20, seed=4)
     first, again, other = (total(rv.CityModel(town, rng=np.random.default_rng(n))) for n in (7, 7, 8))
     assert first == again != other
     assert total(rv.CityModel(town)) == total(rv.CityModel(town, rng=4))

@@ -9,7 +9,7 @@ import pytest
 import respvirus as rv
 from respvirus.compute import jit
 
-TOWN = {"city": {"size": 2000}}
+TOWN = {"city": {"size": 2000}, "parameters": "abm-ari"}
 
 
 def tables(results):
@@ -77,7 +77,7 @@ def test_agent_reporters(engine):
 
 
 def test_several_years_with_a_leap_day():
-    weekly = rv.run(agents=100_000, days=3 * 365 + 1).weekly([])
+    weekly = rv.run(agents=100_000, days=3 * 365 + 1, parameters="abm-ari").weekly([])
     assert weekly["week"].tolist() == list(range(1, 157))
     assert str(weekly["week_start"].iloc[-1].date()) == "2025-07-21"
     for year in weekly["cases"].to_numpy().reshape(3, 52):
@@ -102,7 +102,7 @@ def test_several_years_with_a_leap_day():
     ],
 )
 def test_the_calendar(date, closed):
-    today = rv.CityModel(city={"size": 10, "start": date}).today
+    today = rv.CityModel(city={"size": 10, "start": date}, parameters="abm-ari").today
     assert [name for name, is_open in today.open.items() if not is_open] == closed.split()
 
 

@@ -121,7 +121,7 @@ def test_graphs_are_barabasi_albert(p):
 
 
 def test_mesa_agents_hold_the_populations_graphs():
-    model = rv.CityModel(city={"size": 3000}, engine="mesa")
+    model = rv.CityModel(city={"size": 3000}, engine="mesa", parameters="abm-ari")
     p = model.population
     assert len(model.agents_by_type[rv.Person]) == 3000
     assert {type(c) for c in model.engine.collectives} == {

@@ -25,7 +25,7 @@ def results():
         city=city,
         agents=25_000,
         replicates=2,
-        parameters={"reporting": {"0-2": 3, "3-6": 1, "7-14": 1, "15+": 1}},
+        parameters={"base": "abm-ari", "reporting": {"0-2": 3, "3-6": 1, "7-14": 1, "15+": 1}},
     )
 
 

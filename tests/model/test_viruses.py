@@ -83,12 +83,13 @@ def test_faults_in_a_class(body, words):
 
 def test_a_table_cannot_change_behind_the_engines_back():
     with pytest.raises(TypeError, match="Assign a new one"):
-        rv.CityModel(city={"size": 10}).viruses["RV"].load["0-2"] = 9
+        rv.CityModel(city={"size": 10}, parameters="abm-ari").viruses["RV"].load["0-2"] = 9
 
 
 def test_a_variant_takes_its_parents_parameters_but_no_range_or_source():
     scenario = rv.Scenario(
-        viruses=["FluA", H3], parameters={"susceptibility": {"FluA": 3}, "immunity_days": {"FluA": 99}}
+        viruses=["FluA", H3],
+        parameters={"base": "abm-ari", "susceptibility": {"FluA": 3}, "immunity_days": {"FluA": 99}},
     )
     parent, variant = scenario.new_viruses()
     assert (variant.name, variant.susceptibility, variant.immunity_days) == ("H3", 3, 1000)
@@ -101,7 +102,7 @@ def test_a_variant_takes_its_parents_parameters_but_no_range_or_source():
 def test_a_virus_in_a_scenario_file(tmp_path):
     (tmp_path / "own_virus.py").write_text("import respvirus as rv\nclass Own(rv.RV):\n    load = 9.0\n")
     (tmp_path / "s.toml").write_text(
-        'viruses = ["RV", "own_virus:Own"]\n[virus.RV]\nsymptomatic = 0.9\n'
+        'parameters = "abm-ari"\nviruses = ["RV", "own_virus:Own"]\n[virus.RV]\nsymptomatic = 0.9\n'
         '[virus.Drifted]\nbase = "FluA"\nillness = { "0-9" = { mean = 40, variance = 4 }, "10+" = 3 }\n'
         'incubation = { type = "lognormal", mu = 1, sigma = 0.1 }\n'
     )
@@ -189,4 +190,6 @@ def test_an_unreachable_reproduction_number_is_refused():
     with pytest.raises(
         rv.InputError, match=r"Measles: reproduction_number: 18 is out of reach.*about \d\.\d"
     ):
-        rv.run(viruses=[Measles(transmissibility=1, reproduction_number=18)], agents=1000)
+        rv.run(
+            viruses=[Measles(transmissibility=1, reproduction_number=18)], agents=1000, parameters="abm-ari"
+        )

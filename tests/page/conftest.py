@@ -52,7 +52,7 @@ agents = 100_000
 replicates = 3
 engine = "fast"
 city = {start = 2022-09-05, temperature = "weather.csv"}
-parameters = {duration = 0.3, susceptibility = {RV = 2.0}}
+parameters = {base = "abm-ari", duration = 0.3, susceptibility = {RV = 2.0}}
 introductions = [{virus = "novel", date = 2022-09-06, people = 10}]
 interventions = [{type = "town_study:Masks"}]
 outcomes = {per = "symptomatic", admission = {Novel = 0.5}}

@@ -110,6 +110,7 @@ teachers = { youngest = 20, source = "work" }
 lectures = { groups = 2, chance = 0.25, hours = { type = "gamma", shape = 1.2, scale = 1 } }
 """
 PARAMETERS = """
+base = "abm-ari"
 duration = 0.2
 susceptibility = { FluA = 3.0 }
 temperature = { RSV = -0.5 }

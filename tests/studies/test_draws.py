@@ -35,7 +35,7 @@ def study(short, table):
 def test_each_replicate_is_the_run_of_its_own_draw():
     # Last season's cases and the reporting factors give the starting state.
     table = pd.DataFrame({"duration": [0.1, 0.3], "reporting.3-6": [0.7, 2.5], "draw": [7, 9]})
-    table["importation.3-6"] = 0.02
+    table["importation.3-6"], table["base"] = 0.02, "abm-ari"
     scenario = rv.Scenario(city={"size": 3000}, days=14)
     results = rv.run(scenario, parameters=table, replicates=3)
     assert results.draws()["draw"].tolist() == results.describe()["draws"]["used"] == [7, 9, 7]
@@ -133,7 +133,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
         ("duration\n0.1\n-1\n", "row 3: duration: -1.0"),
         ("duration,susceptibility.RV\n0.1,2\n0.1,\n", "row 3.*is blank"),
         ("susceptibility.Flua,susceptibility.FluC\n1,1\n", "FluC"),
-        ("immunity_days.RV\n60\ninf\n", "highest of the draws: immunity_days.RV"),
+        ("base,immunity_days.RV\nabm-ari,60\nabm-ari,inf\n", "highest of the draws: immunity_days.RV"),
         ("duration\n" + "\n".join(f"{n}e-3" for n in range(300)), "Shuffle the rows"),
     ],
     ids=range(6),

@@ -6,6 +6,7 @@ import pytest
 
 import respvirus as rv
 from respvirus.interventions import BUILT_IN
+from respvirus.state.levers import ATTENDANCE
 
 ENGINES = ["fast", "mesa"]
 FLU = {"FluA": {"infection": 0.9}}
@@ -78,7 +79,7 @@ def test_warming_is_a_warmer_city(town, same):
 def test_remote_work_keeps_its_share_at_home_and_loses_no_days(town):
     model = rv.CityModel(town, interventions=[rv.RemoteWork(share=0.3, time=0.4)])
     model.step()
-    attendance = model.levers.factors[model.levers.profile, 0, -1]
+    attendance = model.levers.factors[model.levers.profile, 0, ATTENDANCE]
     workers = model.population.setting == 0
     assert (attendance[~workers] == 1).all()
     assert np.count_nonzero(attendance == 0.6) == pytest.approx(0.3 * workers.sum(), abs=1)
@@ -118,6 +119,8 @@ def test_school_closure_follows_the_specification(engine, threshold, town):
         town.replace(city=town.city.replace(size=25_000), days=70) if engine == "fast" else on(engine, town)
     )
     model = rv.CityModel(town, interventions=[rv.SchoolClosure(threshold=threshold, days=4)])
+    if engine == "mesa":  # a small town's one school would close whole only by chance
+        model.infect(model.population.setting == 1, "FluA")
     people, schools = model.population, {}
     classes = np.flatnonzero(people.groups["setting"] == 1).tolist()
     for c in classes:

@@ -18,7 +18,7 @@ def exposed(engine="fast", **changes):
     return rv.Scenario(
         city={"size": SIZES[engine], "previous_season": "none", "summer_importation": 1},
         viruses=[Background],
-        parameters={"importation": dict.fromkeys(["0-2", "3-6", "7-14", "15+"], RISK)},
+        parameters={"base": "abm-ari", "importation": dict.fromkeys(["0-2", "3-6", "7-14", "15+"], RISK)},
         days=DAYS,
         engine=engine,
     ).replace(**changes)
