@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from respvirus.config.ages import index_by_class
+from respvirus.compute.records import from_columns, to_columns
+from respvirus.config.ages import YEARS_OF_CLASS, index_by_class
 from respvirus.initial.immunity import draw_recoveries
 from respvirus.initial.last_season import simulate_last_season
 from respvirus.initial.warm_up import deal_settled_state
-from respvirus.state.events import RECORD_TYPES, Events
+from respvirus.state.events import ABSENCE, INFECTION, TRANSITION, Events
 from respvirus.state.immunity import ImmunityDates, is_steady
 from respvirus.state.people import NEVER
 
@@ -33,7 +34,23 @@ def start(model: "CityModel", simulator: "type[CityModel]") -> list[Events]:
         _recover(model, infected)
         immunity[courses["person"], courses["virus"]] = own
     model.engine.read_people(courses, 0)
-    return [Events(*(np.zeros(0, kind) for kind in RECORD_TYPES))]
+    return [_eve_of(courses, model.state.records)]
+
+
+def _eve_of(courses: np.ndarray, records: np.ndarray) -> Events:
+    """Who falls ill on the first day, and who is at home ill already."""
+    eve_of_illness = courses["infected_on"] + courses["incubation"]
+    onsets = courses[(courses["symptomatic"] > 0) & (eve_of_illness == -1)]
+    at_home = courses[courses["isolated"] > 0]
+    known = to_columns(at_home) | to_columns(records[at_home["person"]])
+    absences = from_columns(known | {"last_day": known["home_until"]}, ABSENCE)
+    absences["is_case"], absences["age"] = True, YEARS_OF_CLASS[absences["age_class"]]
+    return Events(
+        np.zeros(0, INFECTION),
+        from_columns(to_columns(onsets), TRANSITION),
+        np.zeros(0, TRANSITION),
+        absences,
+    )
 
 
 def _recover(model: "CityModel", infected: np.ndarray) -> None:

@@ -97,9 +97,11 @@ def _sample(
 def _settle(year: Scenario, simulator: "type[CityModel]") -> dict[str, np.ndarray]:
     """Run the first year's calendar again and again. Only what changes immunity takes part."""
     model, years, ends = simulator(year, threads=1), year.parameters.value("warm_up_years"), []
+    # With 29 February, 365 days would leave out the last date, which may be the one on which viruses drift.
+    dates = [date for date in map(year.date, range(366)) if (date.month, date.day) != (2, 29)]
     todays = [
-        Conditions.usual(model.city, year.date(day), model.viruses, community=bool(model.mixing))
-        for day in range(birthdays.YEAR)
+        Conditions.usual(model.city, date, model.viruses, community=bool(model.mixing))
+        for date in dates[: birthdays.YEAR]
     ]
     viruses, parameters = list(model.viruses.values()), model.parameters
     days = [
@@ -139,7 +141,10 @@ def _guess_counts(model: "CityModel", rates: np.ndarray, *, older_than: int) -> 
             np.cumsum(rates * np.diff(birthdays.CLASS_STARTS, append=0).clip(0), axis=1) / birthdays.YEAR
         )
         people = np.flatnonzero(model.population.age > older_than)
-        counts = model.rng.poisson(lifetime.T[model.state.records["age_class"][people]])
+        classes = model.state.records["age_class"][people]
+        # Each virus has its own numbers, so that their order changes nothing.
+        rngs = (np.random.default_rng(name_key("lifetime", name, older_than)) for name in model.viruses)
+        counts = np.transpose([rng.poisson(own[classes]) for rng, own in zip(rngs, lifetime, strict=True)])
         counts = np.clip(counts, model.state.immunity[people] != NEVER, MOST_COUNTED)
         model.state.infections[people] = pack_counts(counts)
 

@@ -4,11 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, StrictBool, model_serializer
+from pydantic import BeforeValidator, Field, PrivateAttr, StrictBool, model_serializer, model_validator
 
 from respvirus.city import COMMUNITY, HOME, City
 from respvirus.city.tables import AgeLabel
-from respvirus.config import bases
 from respvirus.config.ages import regrouped
 from respvirus.config.bases import BASES, DEFAULT, OF_VIRUSES, OF_VIRUSES_IN_PAPER, PAPER
 from respvirus.config.definitions import (
@@ -85,6 +84,12 @@ class Parameters(Definition):
         parameters, path = read_definition(cls, source, folder)
         return parameters.as_from(path) if path else parameters
 
+    @model_validator(mode="after")
+    def _with_the_bases_duration(self) -> Self:
+        if "duration" not in self.model_fields_set:
+            vars(self)["duration"] = BASES[self.rules]["duration"]
+        return self
+
     @model_serializer(mode="wrap")
     def _without_the_unset(self, dump: Any) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if key in IN_PAPER or value not in (None, {})}
@@ -103,7 +108,7 @@ class Parameters(Definition):
     def rules(self) -> str:
         """The name of the base, whether it is given or follows from the values."""
         named = {name.casefold() for kind in OF_VIRUSES_IN_PAPER for name in getattr(self, kind)}
-        return self.base or (PAPER if named and self._gives_all(named) else bases.USUAL)
+        return self.base or (PAPER if named and self._gives_all(named) else DEFAULT)
 
     def with_base_for(self, viruses: Sequence[Virus]) -> Self:
         """With the base named. The viruses' own constants may complete the paper's parameters."""
@@ -166,6 +171,8 @@ class Parameters(Definition):
                 } | new
             values[name] = new
         changed_copy = self.model_copy(update=values)
+        if "duration" not in changed_copy.model_fields_set:
+            vars(changed_copy)["duration"] = BASES[changed_copy.rules]["duration"]
         changed_copy._file = None
         return changed_copy
 
@@ -209,7 +216,7 @@ class Parameters(Definition):
             if virus.name not in BUILT_IN and virus.inherits("importation_share") in BUILT_IN:
                 virus.importation_share = 0.0
             for constant, value in constants_in_paper(virus).items() if self.rules == PAPER else ():
-                if virus.inherits(constant) in (*BUILT_IN, SeasonalVirus.name):
+                if _is_built_in(virus, constant):
                     setattr(virus, constant, value)
 
     def resolved(self, viruses: Sequence[Virus], city: City) -> "Parameters":
@@ -253,6 +260,12 @@ class Parameters(Definition):
         if self.reports_illnesses or (is_whole and city.has_moscows_surveillance):
             return regrouped(BASES[self.rules]["reporting"], groups)
         return dict.fromkeys(groups, 1.0)
+
+
+def _is_built_in(virus: Virus, constant: str) -> bool:
+    """Whether the value is ours. A user's subclass may keep a built-in name, and set its own."""
+    owner = next((own for own in (virus, *type(virus).__mro__) if constant in vars(own)), Virus)
+    return owner in (*BUILT_IN.values(), SeasonalVirus)
 
 
 _AGE_PROFILE = tuple(BASES[DEFAULT]["relative_susceptibility"])

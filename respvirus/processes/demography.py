@@ -16,7 +16,7 @@ from respvirus.population import Population, birthdays
 from respvirus.processes.base import Process
 from respvirus.state.histories import NOBODY, Histories
 from respvirus.state.moves import Moves
-from respvirus.state.people import ABSENT
+from respvirus.state.people import ABSENT, NEVER
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
@@ -56,7 +56,10 @@ class Demography(Process):
         free_on, unborn = model.state.records["free_on"], model.population.unborn
         free_on[unborn[free_on[unborn] == ABSENT]] = model.day  # born this morning
         histories = Histories.of(model.state, model.engine.courses())
+        home_until = moves.carry(model.state.records["home_until"], NEVER)  # carers' leave too
         courses = histories.deal(moves.donors, model.state, model.population, model.threads)
+        model.state.records["home_until"] = home_until
+        model.birthdays = model.birthdays[0][:0], model.birthdays[1][:0]
         model.state.records["age_class"] = birthdays.classes_at_census(model.population)
         model.engine.read_people(courses, model.day)
         self._name_newcomers(moves)

@@ -38,6 +38,7 @@ COURSE = np.dtype(
         ("incubation", np.int16),
         ("illness", np.int16),
         ("virus", np.uint8),
+        ("age_class", np.uint8),  # on the day of infection; it holds for the whole course
         ("symptomatic", np.uint8),
         ("isolated", np.uint8),
         ("needs_carer", np.uint8),  # until the carer's leave has begun

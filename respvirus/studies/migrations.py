@@ -32,6 +32,8 @@ def _from_version_1(_: None, about: Mapping[str, Any], arrays: Mapping[str, np.n
     absences |= {key: state["population"][key][absences["person"]] for key in ("group", "setting", "teacher")}
     for events in infections, absences:
         events["age_class"] = FIRST_CLASS[events["age"]]
+    carriers = state["carriers"]
+    carriers["age_class"] = FIRST_CLASS[state["population"]["age"][carriers["person"]]]
     state["people"]["immunity"] = state["people"].pop("immune_from")
     state["levers"]["mixing"] = np.ones_like(state["levers"]["attendance"])
     state["history"]["by_place"] = np.pad(
@@ -48,7 +50,7 @@ def _from_version_1(_: None, about: Mapping[str, Any], arrays: Mapping[str, np.n
         "random": (version, tuple(internal), gaussian),
         "today": about["today"],
         "infected": about["carriers"],
-        "courses": state["carriers"],
+        "courses": carriers,
         "events": [infections, none, none, absences],
         "history": state["history"] | {"absences": state["absences"] | {"begun": about["spells_begun"]}},
         "schedule": [own | {"memory": decoded(own["memory"], arrays)} for own in about["running"]],

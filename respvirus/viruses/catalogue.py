@@ -97,7 +97,8 @@ def _constants(virus: Virus) -> list[str]:
 def describe(virus: Virus) -> dict[str, Any]:
     """The virus's class and constants, as `[virus.NAME]` takes them where TOML can hold them."""
     values = {name: getattr(virus, name, None) for name in _constants(virus)}
-    return {"base": class_reference(type(virus))} | {k: _plain(v) for k, v in values.items() if v is not None}
+    given = {k: _plain(v) for k, v in values.items() if v is not None or getattr(type(virus), k, None)}
+    return {"base": class_reference(type(virus))} | given
 
 
 def _plain(value: Any) -> Any:
@@ -113,4 +114,4 @@ def _plain(value: Any) -> Any:
         return f"scipy.stats.{value.dist.name}(*{value.args}, **{value.kwds})"
     if hasattr(value, "tolist"):
         return value.tolist()
-    return value if isinstance(value, str | int | float) else repr(value)
+    return value if isinstance(value, str | int | float | None) else repr(value)

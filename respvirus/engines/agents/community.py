@@ -29,7 +29,7 @@ class Community:
     def meetings(self, person: "Person") -> Iterator[tuple["Person", float]]:
         """Those whom `person` meets today and could infect, and for how many hours."""
         engine, random = self._engine, person.random
-        cumulative = self._cumulative[person.age]
+        cumulative = self._cumulative[(person.course or person).age]
         # People are drawn as if all were the most sociable, and each then keeps their own share.
         mean = cumulative[-1] * self._going_out(person) * self._most_sociable
         count = engine.model.rng.poisson(mean)

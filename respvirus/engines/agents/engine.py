@@ -117,6 +117,7 @@ class MesaEngine:
             person = self.people[c["person"]]
             person.course = Course(
                 self.viruses[c["virus"]],
+                age=AGE_CLASSES[c["age_class"]],
                 infected_on=int(c["infected_on"]),
                 incubation=int(c["incubation"]),
                 illness=int(c["illness"]),
@@ -230,13 +231,15 @@ class MesaEngine:
             )
         )
 
-    def record_onset(self, person: Person, virus: Virus) -> None:
+    def record_onset(self, person: Person, course: Course) -> None:
         """Add to today's events that the person's symptoms begin tomorrow."""
-        self._events["onsets"].append((person.index, self.viruses.index(virus), person.age.age_class))
+        self._events["onsets"].append((person.index, self.viruses.index(course.virus), course.age.age_class))
 
-    def record_recovery(self, person: Person, virus: Virus) -> None:
+    def record_recovery(self, person: Person, course: Course) -> None:
         """Add to today's events that this was the person's last day of infection."""
-        self._events["recoveries"].append((person.index, self.viruses.index(virus), person.age.age_class))
+        self._events["recoveries"].append(
+            (person.index, self.viruses.index(course.virus), course.age.age_class)
+        )
 
     def record_absence(self, person: Person, course: Course, *, is_case: bool) -> None:
         """Add to today's events that the person stays home until the course ends, as a case or a carer."""
@@ -261,7 +264,8 @@ class MesaEngine:
                 (c.infected_on, c.incubation, c.illness),
                 person.needs_carer and not c.cared_for,
             )
-            return person.index, *periods, self.viruses.index(c.virus), c.symptomatic, c.isolated, waiting
+            virus = self.viruses.index(c.virus)
+            return person.index, *periods, virus, c.age.age_class, c.symptomatic, c.isolated, waiting
 
         return np.array([row(person, person.course) for person in self.people if person.course], COURSE)
 

@@ -25,6 +25,7 @@ class Course:
     """One infection under way. `infected_on` is a day from 0, and `incubation` and `illness` are in days."""
 
     virus: Virus
+    age: Age  # on the day of infection; it holds for the whole course
     infected_on: int
     incubation: int
     illness: int
@@ -104,7 +105,7 @@ class Person(CityAgent):
         virus, day = course.virus, self.engine.day - course.infected_on
         shedding = virus.shedding(day, course.incubation, course.illness, course.symptomatic)
         return (
-            virus.viral_load(self.age)
+            virus.viral_load(course.age)
             * course.spreading
             * shedding
             * self.engine.modifier(self, virus, INFECTIOUSNESS)
@@ -116,7 +117,7 @@ class Person(CityAgent):
 
     def isolation_chance(self, virus: Virus, day_of_illness: int) -> float:
         """The chance of staying at home from this day of a symptomatic illness, counted from 1."""
-        chances = at_age(self.model.city.isolation, self.age)
+        chances = at_age(self.model.city.isolation, (self.course or self).age)
         chance = chances[day_of_illness - 1] if day_of_illness <= len(chances) else 0.0
         return chance * self.engine.modifier(self, virus, ISOLATION)
 
@@ -216,6 +217,7 @@ class Person(CityAgent):
         virus, draw = exposure.virus, self.random.random
         self.course = Course(
             virus,
+            self.age,
             self.engine.day,
             incubation=int(whole_days(virus.incubation_period(self.age), draw(), rounded=True)),
             illness=int(whole_days(virus.illness_period(self.age), draw(), rounded=True)),
@@ -245,7 +247,7 @@ class Person(CityAgent):
         """Decide about the next day. Going home makes a case, dated `day`."""
         tomorrow = day + 1 - course.infected_on - course.incubation  # as a day of illness
         if tomorrow == 1:
-            self.engine.record_onset(self, course.virus)
+            self.engine.record_onset(self, course)
         if tomorrow >= 1 and not course.isolated:
             chance = self.isolation_chance(course.virus, tomorrow)
             if chance and self.random.random() < chance:
@@ -266,5 +268,5 @@ class Person(CityAgent):
 
     def recover(self, course: Course) -> None:
         """End this course of infection."""
-        self.engine.record_recovery(self, course.virus)
+        self.engine.record_recovery(self, course)
         self.course = None

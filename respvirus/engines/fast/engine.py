@@ -86,10 +86,9 @@ class FastEngine:
         cohorts, earlier = np.append(0, self.population.age_starts), bool(self.population.unborn.size)
         ages = map(years_touched, self.city.parameter_age_groups)
         self._group_ages = cohorts[[[years.start + 1 - earlier, years.stop + 1] for years in ages]]
-        self._mixing, self._classes_present = (
-            model.mixing,
-            list(map(_classes_in, self.city.settings.values())),
-        )
+        self._mixing = model.mixing
+        # The paper's model keeps one bound for all ages, on which its seeded results depend.
+        self._classes_present = list(map(_classes_in, self.city.settings.values())) if model.mixing else []
         self._skipping = np.array([*(setting.skipping for setting in self.city.settings.values()), 0.0])
         self._duration: float | None = None
         self.update_rules()
