@@ -361,9 +361,8 @@ class Results(Reported):
         counts, reported = [], []
         for replicate, observation in zip(replicates, (own.observation for own in owners), strict=True):
             counts.append(over_time(replicate.counts))
-            reported.append(
-                over_time(observation.reported(replicate.counts[:, MEASURES.index(observation.measure)]))
-            )
+            dated = observation.dated(replicate.counts[:, MEASURES.index(observation.measure)])
+            reported.append(observation.share_of(over_time(dated)))
         values = dict(zip(self.scenario.measures, np.moveaxis(np.array(counts), 2, 0), strict=True))
         values["reported"] = np.array(reported)
         if "virus" not in by:

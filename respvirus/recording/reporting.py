@@ -37,8 +37,11 @@ class Reporting:
 
     def reported(self, daily: np.ndarray, first_day: int = 0) -> np.ndarray:
         """From counts of `measure`, by day first and by virus and stratum last."""
-        daily = self.dated(daily, first_day)
-        return daily * self.chances if (self.chances != 1).any() else daily
+        return self.share_of(self.dated(daily, first_day))
+
+    def share_of(self, counts: np.ndarray) -> np.ndarray:
+        """The part that is reported, of counts by virus and stratum last."""
+        return counts * self.chances if (self.chances != 1).any() else counts
 
     def dated(self, daily: np.ndarray, first_day: int = 0) -> np.ndarray:
         """The same counts on the days of their reports. The days before the first are taken to be like it."""
