@@ -24,6 +24,7 @@ from .parameters import Parameters as Parameters
 from .parameters.draws import Draws as Draws
 from .population import populate as populate
 from .processes.outcomes import Outcomes as Outcomes
+from .processes.risk_groups import RiskGroup as RiskGroup
 from .recording.line_list.tables import LineList as LineList
 from .results import Results as Results
 from .scenario import Scenario as Scenario

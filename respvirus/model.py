@@ -28,13 +28,15 @@ from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
 from respvirus.parameters import Parameters
 from respvirus.population import Population
+from respvirus.population.birthdays import entering_classes
 from respvirus.population.births import with_unborn
 from respvirus.population.mixing import Mixing
 from respvirus.processes.base import Process
 from respvirus.processes.demography import Demography
+from respvirus.processes.hospital import Hospital
 from respvirus.processes.immunity import ImmunityChanges
 from respvirus.processes.introductions import Introductions
-from respvirus.processes.outcomes import SevereOutcomes
+from respvirus.processes.risk_groups import RiskGroups
 from respvirus.recording.history import History
 from respvirus.recording.line_list.tables import LineList, Recorder
 from respvirus.recording.recent import count_recent
@@ -139,14 +141,15 @@ class CityModel(mesa.Model):
             self.state = PeopleState.of(self.population, len(self._viruses), self.threads, memory=memory)
             self.mixing = Mixing.of(self.city, self.population) if self._parameters.has_community else None
             self.levers = Levers(self.state, self.population.groups.size, list(self.viruses))
-            self.history = History(setup, self.population)
+            self.history = History(setup, self.population, self.state)
             self.birthdays = np.zeros(0, np.int32), np.zeros(0, np.uint8)  # who entered which age class today
             self.processes: dict[str, Process] = {}
             if self._parameters.value("ageing"):
                 self.processes["demography"] = Demography(self)
             self.processes |= {"immunity": ImmunityChanges(self._viruses), "introductions": Introductions()}
+            self.processes["risk_groups"] = self.risk_groups = RiskGroups(self, place=not saved)
             if setup.outcomes:
-                self.processes["outcomes"] = SevereOutcomes(setup.outcomes, self._viruses)
+                self.processes["hospital"] = Hospital(setup.outcomes, self._viruses)
             self.engine: Engine = MesaEngine(self) if setup.engine == "mesa" else FastEngine(self)
             if saved:
                 self._restore_state(saved)
@@ -162,11 +165,12 @@ class CityModel(mesa.Model):
             return
         self._refuse_the_impossible()
         with self.stopwatch.phase("simulate"):
+            yesterday = self.events  # under the numbers of that day
             for process in self.processes.values():
                 process.before_day(self)
             self.schedule.act(self)
             self._follow_changes()
-            yesterday, self.events = self.events, self.engine.step(self._describe_today())
+            self.events = self.engine.step(self._describe_today())
             self.history.add(self.events, yesterday, self.today, self.levers)
             for process in self.processes.values():
                 process.after_day(self)
@@ -180,6 +184,8 @@ class CityModel(mesa.Model):
     def follow(self, moves: Moves) -> None:
         """Tell every part that people have new numbers."""
         self.levers.follow(moves)
+        self.events = [Events(*map(moves.follow_rows, part)) for part in self.events]
+        self.birthdays = entering_classes(self.population, 0)
         self.history.absences.free_from = moves.carry(self.history.absences.free_from)
         if self._introduced.size:
             virus = np.full(len(self.population), -1)
@@ -200,7 +206,7 @@ class CityModel(mesa.Model):
     def close(self) -> None:
         """Free the engine's memory now. Mesa's models hold cycles, which Python collects only later."""
         del self.engine, self.state, self.levers, self.schedule, self.history, self.datacollector
-        del self._recorder
+        del self._recorder, self.processes, self.risk_groups
 
     @property
     def today(self) -> Conditions:
@@ -252,18 +258,26 @@ class CityModel(mesa.Model):
         return dict(zip(self.viruses, counts.tolist(), strict=True))
 
     def recent(
-        self, measure: str = "cases", days: int = 1, *, virus: str | None = None, age_group: str | None = None
+        self,
+        measure: str = "cases",
+        days: int = 1,
+        *,
+        virus: str | None = None,
+        age_group: str | None = None,
+        delay: int = 0,
     ) -> float:
         """A count of the city's people over the last days.
 
         Args:
-            measure: infections, cases, reported, admissions or deaths.
+            measure: infections, cases, reported, admissions, icu_admissions, deaths, tests or positive_tests;
+                or beds or icu_beds, whose mean is taken.
             days: How many days to sum, up to the last one simulated.
             virus: Count only this one.
             age_group: Count only this one of the results' age groups.
+            delay: Leave out so many of the latest days, as if their reports had not come yet.
         """
         with blaming("recent"):
-            return count_recent(self, measure, days, virus, age_group)
+            return count_recent(self, measure, days, virus, age_group, delay)
 
     def isolated(self) -> np.ndarray:
         """For each group, how many of its pupils or workers were at home ill on the last day."""

@@ -19,11 +19,16 @@ from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import Reported, reporter
 from respvirus.io.workbooks import write_workbook
 from respvirus.parameters.draws import central_interval
-from respvirus.recording.absences import CARE, CAUSES, ROLES
+from respvirus.processes.hospital import ALSO_EXPECTED
+from respvirus.processes.outcomes import Outcomes
+from respvirus.processes.risk_groups import OF_RISK_GROUPS
+from respvirus.recording.absences import ROLES
 from respvirus.recording.export import write_in_parts
 from respvirus.recording.line_list.tables import LineList
+from respvirus.recording.recent import BEDS
 from respvirus.recording.replicate import MEASURES, Replicate, in_weeks
 from respvirus.scenario import Scenario
+from respvirus.state.causes import CARE, CAUSES, CLOSURE
 
 DIMENSIONS = ("district", "age_group", "virus")
 COUNTS = ("infections", "cases", "reported")  # that every run has
@@ -128,42 +133,68 @@ class Results(Reported):
         *,
         weekly: bool = False,
         all_days: bool = False,
+        expected: bool = False,
     ) -> pd.DataFrame:
-        """Admissions and deaths in the outcomes' own age bands, over all days or by week of infection.
+        """Admissions and deaths, each on its own date, in the outcomes' own age bands.
 
         Args:
-            by: The columns to break them down by: age_group, virus or both.
-            weekly: Give a row for each week.
+            by: Any of age_group and virus.
+            weekly: By week, and not over all days.
             all_days: Keep a last, short week, as in the method `weekly`.
+            expected: Sums of the risks of those who fell ill, which vary much less than the counts. They are
+                dated when admission would be due, and come with bed-days and illnesses.
         """
-        if (outcomes := self.scenario.outcomes) is None:
-            raise InputError("the scenario gives no risks of admission or death. Add `outcomes` to it.")
+        outcomes = self._outcomes()
         labels = {"age_group": outcomes.bands, "virus": self.labels["virus"]}
         by = dimensions(by, list(labels))
         summed = tuple(axis for axis, name in ((3, "virus"), (4, "age_group")) if name not in by)
-        counts = np.array(
-            [
-                in_weeks(r.severe, all_days=all_days) if weekly else r.severe.sum(0)[None]
-                for r in self._citywide
-            ]
-        )
+        daily = (r.expected if expected else r.severe for r in self._citywide)
+        counts = np.array([in_weeks(own, all_days=all_days) if weekly else own.sum(0)[None] for own in daily])
         counts = counts.sum(summed, keepdims=True).swapaxes(-1, -2) * self.people_per_agent
-        values = {name: counts[:, :, index] for index, name in enumerate(outcomes.measures)}
+        measures = [*outcomes.measures, *(ALSO_EXPECTED if expected else ())]
+        values = {name: counts[:, :, index] for index, name in enumerate(measures)}
+        return self._table(self._weeks(all_days) if weekly else {}, {name: labels[name] for name in by}, values)
+
+    def occupancy(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Beds that are occupied at the end of each day, in all or by virus. `beds` includes `icu_beds`."""
+        self._outcomes()
+        labels = {name: self.labels[name] for name in dimensions(by, ["virus"])}
+        beds = np.array([r.beds for r in self._citywide]) * self.people_per_agent
+        values = {name: beds[:, :, i] if labels else beds[:, :, i].sum(-1) for i, name in enumerate(BEDS)}
+        return self._table(self._days(), labels, values)
+
+    def risk_groups(self) -> pd.DataFrame:
+        """Each risk group's people, and by virus its infections, illnesses, admissions and deaths."""
+        if not self.scenario.risk_groups:
+            raise InputError("the scenario has no risk groups. Add `risk_groups` to it.")
+        counts = np.array([r.by_risk_group.sum(0) for r in self._citywide]) * self.people_per_agent
+        people = np.array([r.risk_group_sizes for r in self._citywide]) * self.people_per_agent
+        severe = self.scenario.outcomes.measures if self.scenario.outcomes else []
+        values = {"people": np.broadcast_to(people[:, :, None], counts[:, 0].shape)}
+        values |= {name: counts[:, i] for i, name in enumerate(OF_RISK_GROUPS) if i < 2 or name in severe}
         return self._table(
-            self._weeks(all_days) if weekly else {}, {name: labels[name] for name in by}, values
+            {}, {"risk_group": list(self.scenario.risk_groups), "virus": self.labels["virus"]}, values
         )
 
     def absences(self) -> pd.DataFrame:
-        """Days lost over all days, by setting, role and cause. Only days on which a setting opens count."""
-        labels = {"setting": list(self.scenario.city.settings), "role": ROLES, "cause": CAUSES}
+        """Days lost over all days, by setting, role and cause. Only days on which a setting opens count.
+
+        Isolation, quarantine and other causes are listed only where any day is lost to them.
+        """
         days = np.array([r.lost.sum(0) for r in self._citywide]) * self.people_per_agent
-        return self._table({}, labels, {"days": days})
+        shown = np.flatnonzero(days.any(axis=(0, 1, 2)) | (np.arange(len(CAUSES)) <= CLOSURE))
+        labels = {
+            "setting": list(self.scenario.city.settings),
+            "role": ROLES,
+            "cause": [CAUSES[i] for i in shown],
+        }
+        return self._table({}, labels, {"days": days[..., shown]})
 
     def costs(self) -> pd.DataFrame:
         """Days lost, doses given, and whatever else interventions spent, over all days.
 
         School days are those of all pupils and students, and work days those of workers and teachers, lost to
-        illness or closure. Carers' days are those lost to a sick child.
+        any cause but care. Carers' days are those lost to a sick child.
         """
         rows = [self._costs_of(replicate) for replicate in self._citywide]
         items = dict.fromkeys(item for row in rows for item in row)
@@ -284,6 +315,9 @@ class Results(Reported):
             tables["districts"] = lambda part: part.weekly(DIMENSIONS, all_days=all_days)
         if self.scenario.outcomes:
             tables["outcomes"] = lambda part: part.outcomes(weekly=True, all_days=all_days)
+            tables["occupancy"] = Results.occupancy
+        if self.scenario.risk_groups:
+            tables["risk_groups"] = Results.risk_groups
         if self.drawn:
             tables["draws"] = Results.draws
         return ({name: table(part) for name, table in tables.items()} for part in self.parts())
@@ -319,6 +353,11 @@ class Results(Reported):
             "scenario": scenario.describe(rows),
             "from_saved": self.from_saved,
         }
+
+    def _outcomes(self) -> Outcomes:
+        if self.scenario.outcomes is None:
+            raise InputError("the scenario gives no risks of admission or death. Add `outcomes` to it.")
+        return self.scenario.outcomes
 
     @cached_property
     def _citywide(self) -> list[Replicate]:

@@ -24,6 +24,7 @@ from respvirus.parameters.draws import USUAL, Draws, ParametersLike, flat, load_
 from respvirus.parameters.last_season import infection_chances
 from respvirus.processes.introductions import Introduction
 from respvirus.processes.outcomes import Outcomes
+from respvirus.processes.risk_groups import RiskGroup, parse_risk_groups
 from respvirus.recording.replicate import MEASURES
 from respvirus.recording.reporting import Reporting
 from respvirus.viruses import Virus
@@ -72,6 +73,7 @@ class Scenario:
     introductions: tuple[Introduction, ...]
     interventions: tuple[Intervention, ...]
     outcomes: Outcomes | None  # risks of admission and death
+    risk_groups: Mapping[str, RiskGroup]
     classes: tuple[type, ...]  # subclasses of Person and of the collectives
     days: int
     agents: int | None  # a sample of the city; everyone if None
@@ -96,6 +98,7 @@ class Scenario:
         introductions: Sequence[Introduction | Mapping[str, Any]] = (),
         interventions: Sequence[Intervention | Mapping[str, Any]] = (),
         outcomes: Outcomes | str | Path | Mapping[str, Any] | None = None,
+        risk_groups: Mapping[str, RiskGroup | Mapping[str, Any]] | None = None,
         classes: Sequence[type | str] = (),
         days: int = 365,
         agents: int | None = None,
@@ -139,6 +142,8 @@ class Scenario:
                 values["interventions"] = tuple(catalogue.parse(e, folder) for e in _listed(interventions))
             with blaming("outcomes"):
                 values["outcomes"] = None if outcomes is None else Outcomes.load(outcomes, folder=folder)
+            with blaming("risk_groups"):
+                values["risk_groups"] = parse_risk_groups(risk_groups or {}, gathered)
             with blaming("classes"):
                 values["classes"] = tuple(
                     load_class(entry, object, folder) if isinstance(entry, str) else entry
@@ -276,6 +281,9 @@ class Scenario:
             "introductions": [entry.model_dump(exclude_none=True) for entry in self.introductions],
             "interventions": list(map(catalogue.describe, self.interventions)),
             "outcomes": self.outcomes and self.outcomes.model_dump(exclude_none=True),
+            "risk_groups": {
+                name: own.model_dump(exclude_none=True) for name, own in self.risk_groups.items()
+            },
             "classes": [class_reference(entry) for entry in self.classes],
             "city": self.city.model_dump(exclude_none=True),
         }

@@ -28,6 +28,7 @@ def simulate_last_season(model: "CityModel", simulator: "type[CityModel]") -> np
         parameters=model.parameters,
         **dict.fromkeys(["introductions", "interventions", "classes"], ()),
         outcomes=None,
+        risk_groups={},
         engine="fast",
         days=min(setup.days, 7 * WEEKS),  # no more of its weather need suit the viruses
         agents=setup.agents if small else MOST_AGENTS,

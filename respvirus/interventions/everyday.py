@@ -93,7 +93,7 @@ class RemoteWork(_Modifying):
         setting = setting_number(self.setting, model.setup)
         everyone = np.flatnonzero(model.population.setting == setting).astype(np.int32)
         remote = np.sort(random_share(everyone, self.share, name_key(model.seed, "remote work")))
-        self.memory["handle"] = model.levers.apply(Modifier(attendance=1 - self.time), remote)
+        self.memory["handle"] = model.levers.apply(Modifier(attendance=1 - self.time, cause=None), remote)
 
 
 class BetterIsolation(_Modifying):

@@ -19,7 +19,7 @@ from respvirus.config.definitions import read_toml
 from respvirus.io import InputError
 from respvirus.model import solved_transmissibility
 from respvirus.parameters import OF_VIRUSES
-from respvirus.processes.outcomes import SEVERE
+from respvirus.processes.outcomes import BY_VIRUS
 from respvirus.scenario import Scenario
 from respvirus.viruses import BUILT_IN, Virus
 from respvirus.viruses.catalogue import describe
@@ -83,8 +83,11 @@ class Plan:
         keys = copy.deepcopy(dict(self.keys))
         keys["virus"] = {name: table for name, table in keys["virus"].items() if name not in self.left_out}
         keys["introductions"] = [e for e in keys["introductions"] if not self.is_left_out(e["virus"])]
-        risks = [keys["outcomes"][key] for key in SEVERE.values()] if "outcomes" in keys else []
-        for by_virus in [*risks, *(table["protects_against"] for table in keys["virus"].values())]:
+        risks = [keys["outcomes"][key] for key in BY_VIRUS] if "outcomes" in keys else []
+        groups = [
+            own for group in keys["risk_groups"].values() for own in group.values() if type(own) is dict
+        ]
+        for by_virus in [*risks, *groups, *(table["protects_against"] for table in keys["virus"].values())]:
             for name in list(filter(self.is_left_out, by_virus)):
                 del by_virus[name]
         if not any(risks):

@@ -1,17 +1,15 @@
-"""Admissions and deaths. They are drawn for each symptomatic infection, and change nothing else."""
+"""The risks of severe illness and the lengths of its stages, as a scenario gives them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from respvirus.city.definition import AgeGroups
 from respvirus.city.tables import AgeLabel
-from respvirus.compute.jit import kernel
-from respvirus.compute.keys import first_uniform, name_key, subkey
 from respvirus.config.ages import (
     AGE_CLASSES,
     CLASSES,
@@ -20,26 +18,82 @@ from respvirus.config.ages import (
     index_by_class,
     label_of,
 )
-from respvirus.config.definitions import Chance, Definition, blaming, by_age, read_definition, respelled
-from respvirus.processes.base import Process
-from respvirus.state.levers import SEVERITY
-from respvirus.viruses import Virus
+from respvirus.config.definitions import (
+    Chance,
+    Definition,
+    NonNegative,
+    blaming,
+    by_age,
+    read_definition,
+    respelled,
+)
+from respvirus.state.people import MOST_COUNTED
+from respvirus.viruses import Period, Virus
 
-if TYPE_CHECKING:
-    from respvirus.model import CityModel
+# Each measure, and the key of its risks.
+SEVERE = {"admissions": "admission", "deaths": "death", "icu_admissions": "icu"}
+LONGEST_MEAN = 365  # days, of any stage
 
-SEVERE = {"admissions": "admission", "deaths": "death"}  # each measure, and the key of its risks
+
+class Stage(Definition):
+    """A gamma-distributed number of days. With no variance, it is always the mean."""
+
+    mean: Annotated[NonNegative, Field(le=LONGEST_MEAN)]
+    variance: Annotated[NonNegative, Field(le=LONGEST_MEAN**2)] = 0.0
+
+
+def _stages_by_age(given: Any) -> Any:
+    """One stage for all ages or a table by age, where a plain number is a fixed length."""
+    if isinstance(given, Mapping) and not any(str(key).strip()[:1].isdecimal() for key in given):
+        given = {"0+": given}
+    return {
+        ages: own
+        if isinstance(own, Mapping | Stage)
+        else own._asdict()
+        if type(own) is Period
+        else {"mean": own}
+        for ages, own in by_age(given).items()
+    }
+
+
+# Round figures, for a virus that is given none.
+STAGES = {
+    "to_admission": Stage(mean=4, variance=6),
+    "stay": Stage(mean=5, variance=16),
+    "to_icu": Stage(mean=1, variance=1),
+    "icu_stay": Stage(mean=5, variance=20),
+}
+BY_VIRUS = (*SEVERE.values(), *STAGES, "by_infection")  # the keys that hold a table of viruses
 
 Risks = dict[str, Annotated[dict[AgeLabel, Chance], BeforeValidator(by_age)]]
+Stages = dict[str, Annotated[dict[AgeLabel, Stage], BeforeValidator(_stages_by_age)]]
+Factors = dict[str, Annotated[tuple[NonNegative, ...], Field(min_length=2, max_length=MOST_COUNTED)]]
 
 
 class Outcomes(Definition):
-    """Risks by virus and age. A virus that is left out has none."""
+    """Risks and stages, each by virus and then for all ages or by age. A virus that is left out has no risk.
+
+    Attributes:
+        per: What `admission` and `death` are risks of: each "infection", or each "symptomatic" one.
+        admission, death: The risks of someone in no risk group.
+        icu: The share of the admitted who need intensive care.
+        by_infection: Factors on both risks, for the first, the second and any later infection with the virus.
+        to_admission: Days from the first day of illness to admission.
+        stay: Days in hospital, apart from those in intensive care.
+        to_icu, icu_stay: Days from admission to intensive care, and days there.
+        age_groups: Those of the counts; by default those of the risks.
+    """
 
     per: Annotated[Literal["infection", "symptomatic"], BeforeValidator(lambda x: str(x).casefold())]
     admission: Risks = {}
     death: Risks = {}
-    age_groups: AgeGroups | None = None  # of the counts; by default those of the risks
+    icu: Risks = {}
+    by_infection: Factors = {}
+    to_admission: Stages = {}
+    stay: Stages = {}
+    to_icu: Stages = {}
+    icu_stay: Stages = {}
+    age_groups: AgeGroups | None = None
 
     @classmethod
     def load(cls, source: "Outcomes | str | Path | Mapping[str, Any]", *, folder: Path = Path()) -> Self:
@@ -60,10 +114,17 @@ class Outcomes(Definition):
     def _covers_every_age(self) -> Self:
         if not (self.admission or self.death):
             raise ValueError("give risks of `admission`, of `death`, or both.")
-        for key in SEVERE.values():
-            for virus, risks in getattr(self, key).items():
+        for key in *SEVERE.values(), *STAGES:
+            for virus, values in getattr(self, key).items():
                 with blaming(f"{key}.{virus}"):
-                    index_by_class(risks)
+                    index_by_class(values)
+        for key in BY_VIRUS[2:]:
+            needed = {"icu": ["admission"], "to_icu": ["icu"], "icu_stay": ["icu"]}.get(key, BY_VIRUS[:2])
+            known = {virus.casefold() for own in needed for virus in getattr(self, own)}
+            for virus in (virus for virus in getattr(self, key) if virus.casefold() not in known):
+                raise ValueError(
+                    f"{key}.{virus}: that virus has no `{needed[0]}`. Add it, or leave this out."
+                )
         return self
 
     @property
@@ -72,7 +133,7 @@ class Outcomes(Definition):
 
     @property
     def bands(self) -> Sequence[str]:
-        risks = [*self.admission.values(), *self.death.values()]
+        risks = [*self.admission.values(), *self.death.values(), *self.icu.values()]
         starts = sorted({class_range(ages).start for table in risks for ages in table})
         return self.age_groups or [label_of(range(a, b)) for a, b in pairwise([*starts, CLASSES])]
 
@@ -82,15 +143,22 @@ class Outcomes(Definition):
         return len(self.measures), len(self.bands)
 
     def given_symptoms(self, viruses: Iterable[Virus]) -> np.ndarray:
-        """The risks of someone with symptoms, by measure, virus and age class."""
+        """The risks of someone with symptoms, by each of `SEVERE`, virus and age class.
+
+        That of intensive care is given admission.
+        """
         by_name = {virus.name: virus for virus in viruses}
-        table = np.zeros((len(self.measures), len(by_name), CLASSES))
-        for rows, key in zip(table, map(SEVERE.__getitem__, self.measures), strict=True):
+        if self.by_infection and not any(virus.has_memory for virus in by_name.values()):
+            raise ValueError(
+                "by_infection: past infections are counted only where a virus has `lasting_protection`."
+            )
+        table = np.zeros((len(SEVERE), len(by_name), CLASSES))
+        for rows, key in zip(table, SEVERE.values(), strict=True):
             with blaming(key):
                 named = respelled(getattr(self, key), by_name, "virus")
             for name, given in named.items():
                 risks = np.array(list(given.values()))[index_by_class(given)]
-                if self.per == "infection":
+                if self.per == "infection" and key != "icu":
                     ill = np.array([by_name[name].symptom_chance(age) for age in AGE_CLASSES], float)
                     for (age,) in np.argwhere(risks > ill)[:1]:
                         raise ValueError(
@@ -101,37 +169,3 @@ class Outcomes(Definition):
                     risks = np.divide(risks, ill, out=np.zeros(CLASSES), where=ill > 0)
                 rows[list(by_name).index(name)] = risks
         return table
-
-
-class SevereOutcomes(Process):
-    def __init__(self, outcomes: Outcomes, viruses: Iterable[Virus]) -> None:
-        self._outcomes, self._band = outcomes, index_by_class(outcomes.bands)
-        self._risks = outcomes.given_symptoms(viruses)
-
-    def update_rules(self, model: "CityModel") -> None:
-        self._risks = self._outcomes.given_symptoms(model.viruses.values())
-
-    def after_day(self, model: "CityModel") -> None:
-        keys = np.array([name_key(model.daily_seed, "severity", name, model.day) for name in model.viruses])
-        counts = model.history.today("severe")
-        for part in model.events:
-            _tally(part.infections, keys, self._risks, model.levers.factors, self._band, counts)
-
-
-@kernel
-def _tally(
-    infections: np.ndarray,
-    keys: np.ndarray,
-    risks: np.ndarray,
-    factors: np.ndarray,
-    band: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """One number decides both outcomes, so those who die are among the admitted wherever they can be."""
-    for event in infections:
-        if event.symptomatic:
-            number = first_uniform(subkey(keys[event.virus], event.person))
-            factor = factors[event.profile, event.virus, SEVERITY]
-            for measure in range(risks.shape[0]):
-                if number < risks[measure, event.virus, event.age_class] * factor:
-                    counts[measure, event.virus, band[event.age_class]] += 1

@@ -8,12 +8,14 @@ import numpy as np
 from respvirus.compute.jit import kernel, prefetch, zero
 from respvirus.compute.records import from_columns, to_columns
 from respvirus.population import Population
+from respvirus.state.causes import CARE, CAUSES, CLOSURE, ILLNESS, ISOLATED, QUARANTINED
+from respvirus.state.confinement import IN_ISOLATION, is_confined
 from respvirus.state.events import Events
-from respvirus.state.people import LAST_DAY
+from respvirus.state.levers import Levers
+from respvirus.state.people import LAST_DAY, PeopleState
 
 ROLES = ("member", "teacher")  # a member is a pupil or a worker
-CAUSES = ("illness", "care", "closure")
-ILLNESS, CARE, CLOSURE = range(len(CAUSES))
+GOLDEN = 0.6180339887  # its multiples spread evenly between whole numbers
 AHEAD = 16  # absences between a prefetch and its use
 
 # Lasts from the day after it was entered. Where two absences overlap, a spell of weight −1 cancels one.
@@ -30,20 +32,22 @@ SPELL = np.dtype(
 
 
 class Absences:
-    """Nobody loses a day twice: closure comes before illness, and illness before care.
+    """Nobody loses a day twice: see `CAUSES` for the order.
 
     Running totals give a day's losses, so the spells are read only for closures and for `isolated`.
     """
 
-    def __init__(self, population: Population, settings: int) -> None:
+    def __init__(self, population: Population, people: PeopleState, settings: int) -> None:
         self._room = np.empty(1024, SPELL)
         self._count = self._kept = 0
         self._day = -1  # the last that was counted
         self.begun = 0  # the spells that had begun on that day come first
         self.free_from = np.zeros(len(population), np.int16)  # each person's first day back
-        self._away = np.zeros((settings, len(ROLES), len(CAUSES)), np.int32)
+        self._away = np.zeros((settings, len(ROLES), CARE + 1), np.int32)
         self._back = np.zeros((LAST_DAY + 2, *self._away.shape), np.int32)  # by their first day back
-        self._groups = population.groups
+        self._population, self._groups, self._people = population, population.groups, people
+        self._modified = np.zeros(0, np.int32)  # those whose modifiers may keep them away
+        self._is_listed = np.zeros(len(population), bool)
         self._everyone = np.stack(
             [np.bincount(self._groups["setting"], self._groups[n], settings) for n in ("size", "teachers")], 1
         )
@@ -64,20 +68,39 @@ class Absences:
         self.free_from[:] = state["free_from"]
         _add_up(self._room, day, self._away, self._back)
 
-    def lost(self, day: int, due: np.ndarray, is_open: np.ndarray, closed_until: np.ndarray) -> np.ndarray:
+    def lost(self, day: int, due: np.ndarray, is_open: np.ndarray, levers: Levers) -> np.ndarray:
         """The day's losses by setting, role and cause, in the settings that were `due` to open or did."""
         self._away -= self._back[day]
-        lost, closures = self._away.copy(), closed_until.max() >= day
+        lost, closed_until = np.zeros((*self._away.shape[:2], len(CAUSES)), np.int32), levers.closed_until
+        lost[:, :, : CARE + 1], closures = self._away, closed_until.max() >= day
         if closures or self._count > 4 * self._kept:
             self._count = self._kept = _drop_ended(self.spells, day)
         self._day, self.begun = day, self._count
+        if (confined := levers.confinement.ends).size:
+            lost[:, :, ISOLATED : QUARANTINED + 1] = levers.confinement.away(day, self.free_from, len(lost))
         if closures:
-            _close(
-                self.spells, np.flatnonzero(closed_until[:-1] >= day), self._groups, closed_until, day, lost
-            )
+            closed = np.flatnonzero(closed_until[:-1] >= day)
+            _close(self.spells, closed, self._groups, closed_until, day, lost)
+            if confined.size:
+                members = self._population.members_of(closed)
+                _uncount_confined(members, self._people.records, confined, self.free_from, day, lost)
+        if levers.absentees or self._modified.size:
+            lost += self._lost_to_modifiers(day, levers)
         lost[~is_open] = 0
         lost[due & ~is_open, :, CLOSURE] = self._everyone[due & ~is_open]
         return lost
+
+    def _lost_to_modifiers(self, day: int, levers: Levers) -> np.ndarray:
+        """An attendance of 0.7 loses 0.3 days. The sums are rounded so that they are right over time."""
+        people = np.concatenate([self._modified, *levers.absentees], dtype=np.int32)
+        shares = np.zeros((*self._away.shape[:2], len(CAUSES)))
+        others = self.free_from, levers.confinement.ends, levers.closed_until
+        self._is_listed[self._modified] = False
+        kept = _add_modified(
+            people, self._is_listed, self._people.records, levers.attendance, *others, day, shares
+        )
+        self._modified, levers.absentees = people[:kept], []
+        return (shares.round(6) + day * GOLDEN % 1).astype(np.int32)
 
     def enter(self, parts: Sequence[Events], day: int) -> None:
         """Add the absences among the events of `day`, which begin on the day after it."""
@@ -159,6 +182,56 @@ def _close(
         group = groups[number]
         lost[group.setting, 0, CLOSURE] += group["size"]
         lost[group.setting, 1, CLOSURE] += group.teachers
+
+
+@kernel
+def _uncount_confined(
+    people: np.ndarray,
+    records: np.ndarray,
+    confined: np.ndarray,
+    free_from: np.ndarray,
+    day: int,
+    lost: np.ndarray,
+) -> None:
+    for person in people:
+        if is_confined(confined, person, day) and free_from[person] <= day:
+            cause = ISOLATED if confined[person, IN_ISOLATION] > day else QUARANTINED
+            lost[records[person].setting, records[person].teacher, cause] -= 1
+
+
+@kernel
+def _add_modified(
+    people: np.ndarray,
+    is_listed: np.ndarray,
+    records: np.ndarray,
+    attendance: np.ndarray,
+    free_from: np.ndarray,
+    confined: np.ndarray,
+    closed_until: np.ndarray,
+    day: int,
+    lost: np.ndarray,
+) -> int:
+    """Returns how many still have such a modifier. They are moved to the front, each once."""
+    kept = zero()
+    for i in range(people.size):
+        soon = people[min(i + AHEAD, people.size - 1)]
+        prefetch(records, soon)
+        prefetch(free_from, soon)
+        person = np.uint32(people[i])
+        record = records[person]
+        if attendance[record.profile, -1] or record.group < 0 or is_listed[person]:
+            continue
+        people[kept], is_listed[person], kept = person, True, kept + 1
+        if (
+            free_from[person] <= day
+            and closed_until[record.group] < day
+            and not is_confined(confined, person, day)
+        ):
+            left = 1.0
+            for cause in range(lost.shape[2]):
+                lost[record.setting, record.teacher, cause] += left * (1 - attendance[record.profile, cause])
+                left *= attendance[record.profile, cause]
+    return kept
 
 
 @kernel

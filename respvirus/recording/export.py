@@ -10,7 +10,9 @@ from respvirus.io.tables import write_table
 from respvirus.processes.outcomes import SEVERE
 from respvirus.recording.replicate import MEASURES
 
-_COUNTS = re.compile("|".join([*MEASURES, *SEVERE, "reported", "days", r"\w+_days_lost", "doses"]))
+_COUNTS = re.compile(
+    "|".join([*MEASURES, *SEVERE, "reported", "days", "beds", "icu_beds", r"\w+_days_lost", "doses"])
+)
 
 
 def write_in_parts(parts: Iterable[Mapping[str, pd.DataFrame]], folder: Path) -> None:

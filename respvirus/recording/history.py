@@ -10,25 +10,28 @@ from respvirus.compute.jit import helper, kernel
 from respvirus.config.ages import AGES, FIRST_CLASS, MONTHLY
 from respvirus.population import Population
 from respvirus.population.birthdays import infants
-from respvirus.recording.absences import CAUSES, ROLES, Absences
+from respvirus.processes.risk_groups import OF_RISK_GROUPS
+from respvirus.recording.absences import ROLES, Absences
 from respvirus.recording.replicate import CASES, ILLNESSES, INFECTIONS, Replicate, summed
+from respvirus.state.causes import CAUSES
 from respvirus.state.conditions import Conditions
 from respvirus.state.events import Events
-from respvirus.state.levers import Levers
-from respvirus.state.people import LAST_DAY
+from respvirus.state.levers import ISOLATION, Levers
+from respvirus.state.people import LAST_DAY, PeopleState
 
 if TYPE_CHECKING:
     from respvirus.scenario import Scenario
 
 _CELL = 10  # people are looked up in runs of 2^10 to find their district
+_TYPES = {"expected": np.float64}  # the others are counts
 
 
 class History:
     """One run's daily counts so far, in agents."""
 
-    def __init__(self, scenario: "Scenario", population: Population) -> None:
+    def __init__(self, scenario: "Scenario", population: Population, people: PeopleState) -> None:
         city, viruses = scenario.city, len(scenario.viruses)
-        severe = scenario.outcomes.shape if scenario.outcomes else (0, 1)
+        severe, bands = scenario.outcomes.shape if scenario.outcomes else (0, 1)
         self._city, self._population = city, population
         self._stratum, groups, _ = strata(city)
         self._district = population.district_of(np.arange(0, len(population), 1 << _CELL))
@@ -36,14 +39,18 @@ class History:
             "counts": (len(scenario.measures), population.district_starts.size - 1, viruses, groups.size),
             "by_place": (viruses, len(city.setting_codes.names)),
             "lost": (len(city.settings), len(ROLES), len(CAUSES)),
-            "severe": (severe[0], viruses, severe[1]),
+            "severe": (severe, viruses, bands),
+            "expected": (severe + 2 if severe else 0, viruses, bands),
+            "beds": (2 if severe else 0, viruses),
+            "by_risk_group": (len(OF_RISK_GROUPS), len(scenario.risk_groups), viruses),
         }
         self._days: dict[str, list[np.ndarray]] = {name: [] for name in self._shapes}
         self._degrees: list[float] = []
         self._offspring = np.zeros((LAST_DAY, viruses, 2), np.int64)
         self._spent: dict[str, np.ndarray] = {}
         self._isolation_changed = False
-        self.absences = Absences(population, len(city.settings))
+        self.risk_group_sizes = np.zeros(len(scenario.risk_groups), np.int64)
+        self.absences = Absences(population, people, len(city.settings))
 
     def count(self, measure: str, by: Sequence[str] = (), *, days: int | None = None) -> np.ndarray:
         """Agents, by any of day, district, virus and stratum; over the last `days` days, or all so far."""
@@ -52,17 +59,21 @@ class History:
     def last(self, name: str, days: int | None = None) -> np.ndarray:
         """One of a Replicate's arrays, for the last `days` days or for all so far."""
         kept = self._days[name][-days:] if days else self._days[name]
-        return np.array(kept, np.int32).reshape(len(kept), *self._shapes[name])
+        return np.array(kept, _TYPES.get(name, np.int32)).reshape(len(kept), *self._shapes[name])
 
     def today(self, name: str) -> np.ndarray:
         """The latest day of one of those arrays, which a process may add to."""
         return self._days[name][-1]
 
-    def spend(self, item: str, amount: float) -> None:
-        """Add an amount of some item, such as doses for so many agents, to the next day's costs."""
+    def spend(self, item: str, amount: float, delay: int = 0) -> None:
+        """Add an amount of some item to the costs of the next day, or of `delay` days later."""
         if item not in self._spent:
             self._spent[item] = np.zeros(LAST_DAY)
-        self._spent[item][len(self._degrees)] += amount
+        self._spent[item][min(len(self._degrees) + delay, LAST_DAY - 1)] += amount
+
+    def spent(self, item: str, days: int) -> np.ndarray:
+        """On each of the last `days` days."""
+        return self._spent.get(item, np.zeros(LAST_DAY))[: len(self._degrees)][-days:]
 
     def add(
         self, parts: Sequence[Events], yesterday: Sequence[Events], today: Conditions, levers: Levers
@@ -70,16 +81,17 @@ class History:
         """Count a day's events. An illness is dated on its first day, so its onset is among yesterday's."""
         day = len(self._degrees)
         self._degrees.append(today.degrees)
-        self._isolation_changed |= levers.changes_isolation
+        self._isolation_changed |= levers.changes(ISOLATION)
         for name, shape in self._shapes.items():
-            self._days[name].append(np.zeros(shape, np.int32))
+            self._days[name].append(np.zeros(shape, _TYPES.get(name, np.int32)))
         due = np.array([self._city.is_open(name, today.date) for name in self._city.settings], bool)
         is_open = np.array([today.open[name] for name in self._city.settings], bool)
-        self.today("lost")[:] = self.absences.lost(day, due, is_open, levers.closed_until)
+        self.today("lost")[:] = self.absences.lost(day, due, is_open, levers)
         self.absences.enter(parts, day)
         lookups = self._stratum, self._district, self._population.district_starts
         totals = self.today("counts"), self.today("by_place"), self._offspring
         for part in parts:
+            levers.confinement.note_absences(part.absences, day + 1)
             _tally(part.infections, part.absences, day, *lookups, *totals)
         for part in yesterday if len(totals[0]) > ILLNESSES else ():
             _tally_onsets(part.onsets, *lookups, totals[0][ILLNESSES])
@@ -104,7 +116,8 @@ class History:
 
     def export_state(self) -> dict[str, Any]:
         """What a saved run holds of this, for `restore_state`."""
-        return {**self._totals(), "absences": self.absences.export_state()}
+        ahead = {item: np.trim_zeros(own[len(self._degrees) :], "b") for item, own in self._spent.items()}
+        return {**self._totals(), "spent_ahead": ahead, "absences": self.absences.export_state()}
 
     def restore_state(self, state: Mapping[str, Any]) -> None:
         """Go on from what `export_state` returned."""
@@ -112,7 +125,9 @@ class History:
         self._degrees, self._isolation_changed = list(state["degrees"]), bool(state["isolation_changed"])
         self._offspring[: len(self._degrees)] = np.stack([state["secondary"], state["intervals"]], axis=2)
         for item, column in zip(state["items"].tolist(), state["spent"].T, strict=True):
+            column = np.append(column, state["spent_ahead"].get(item, []))
             self._spent[item] = np.pad(column, (0, LAST_DAY - column.size))
+        self.risk_group_sizes = np.array(state["risk_group_sizes"])
         self.absences.restore_state(state["absences"], len(self._degrees))
 
     def _totals(self) -> dict[str, Any]:
@@ -125,6 +140,7 @@ class History:
             "degrees": np.array(self._degrees),
             "spent": spent.reshape(len(self._spent), days).T,
             "items": np.array(list(self._spent), str),
+            "risk_group_sizes": self.risk_group_sizes.copy(),
             "isolation_changed": self._isolation_changed,
         }
 

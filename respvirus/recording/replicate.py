@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+
+from respvirus.processes.risk_groups import OF_RISK_GROUPS
+from respvirus.state.causes import CAUSES
 
 MEASURES = ("infections", "cases", "illnesses")  # a run of the paper's model counts only the first two
 INFECTIONS, CASES, ILLNESSES = range(3)
@@ -27,6 +30,22 @@ def in_weeks(daily: np.ndarray, *, all_days: bool = False) -> np.ndarray:
     return sums
 
 
+def completed(arrays: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The first release's counts, with the arrays that it lacked. Its outcomes stand for their risks."""
+    if "beds" in arrays:
+        return arrays
+    severe, lost = arrays["severe"], arrays["lost"]
+    days, outcomes, viruses, _ = severe.shape
+    return {
+        **arrays,
+        "lost": np.pad(lost, [(0, 0)] * 3 + [(0, len(CAUSES) - lost.shape[3])]),
+        "expected": np.pad(severe.astype(float), [(0, 0), (0, 2 if outcomes else 0), (0, 0), (0, 0)]),
+        "beds": np.zeros((days, 2 if outcomes else 0, viruses), np.int32),
+        "by_risk_group": np.zeros((days, len(OF_RISK_GROUPS), 0, viruses), np.int32),
+        "risk_group_sizes": np.zeros(0, np.int64),
+    }
+
+
 @dataclass(frozen=True)
 class Replicate:
     """One run's counts, in agents. `Results` scales them to the city's people."""
@@ -41,7 +60,11 @@ class Replicate:
     unfinished: np.ndarray  # whether any of those infected that day is still infected, by virus
     degrees: np.ndarray
     lost: np.ndarray  # days, by day, setting, role and cause
-    severe: np.ndarray  # by day of infection, outcome, virus and the outcomes' age band
+    severe: np.ndarray  # by day, outcome, virus and the outcomes' age band
+    expected: np.ndarray  # the same as sums of risks, with bed-days and illnesses as two more outcomes
+    beds: np.ndarray  # occupied at midnight: by day, all or in intensive care, and virus
+    by_risk_group: np.ndarray  # by day, measure, risk group and virus
+    risk_group_sizes: np.ndarray
     spent: np.ndarray  # by day and item
     items: np.ndarray  # the names of what interventions spent, such as doses
     isolation_changed: bool  # then its cases are not those of other runs
@@ -57,6 +80,7 @@ class Replicate:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """The replicate that `arrays` came from."""
+        arrays = completed(arrays)
         values = {field.name: arrays[field.name] for field in fields(cls)}
         return cls(**{name: value if value.ndim else value.item() for name, value in values.items()})  # type: ignore[arg-type]
 

@@ -23,8 +23,9 @@ from respvirus.reports.comparison_summary import (
     side_by_side,
     warnings,
 )
+from respvirus.reports.hospital import EXPECTED_NOTE, SEVERE_NOTE, add_beds, add_risk_groups
 from respvirus.reports.inputs import add_inputs
-from respvirus.reports.run import SEVERE_NOTE, period
+from respvirus.reports.run import period
 from respvirus.reports.run_charts import school_holidays
 from respvirus.reports.weeks import WEEK
 from respvirus.studies.comparison.effects import ARM, Comparison
@@ -47,7 +48,10 @@ def build_report(comparison: Comparison) -> Report:
         report.table(side_by_side(comparison), SIDE_BY_SIDE)
     report.table(_table(comparison.averted()))
     if comparison.severe:
-        report.text(SEVERE_NOTE)
+        report.text(f"{SEVERE_NOTE} {EXPECTED_NOTE}")
+    arms = comparison.sets[main_name(comparison)][: MOST_DRAWN + 1]
+    add_beds(report, arms)
+    add_risk_groups(report, arms)
     report.section("Costs")
     report.table(_table(incurred(comparison), "Saved"))
     report.text(

@@ -10,14 +10,10 @@ from respvirus.parameters.origin import describe_origin, origin_of
 from respvirus.processes.outcomes import SEVERE
 from respvirus.reports import run_charts, words
 from respvirus.reports.district_map import district_map
+from respvirus.reports.hospital import SEVERE_NOTE, add_beds, add_risk_groups
 from respvirus.reports.inputs import add_inputs, sample_bias, span_of
 from respvirus.reports.peaks import Wave, waves
 from respvirus.results import COUNTS, Results
-
-SEVERE_NOTE = (
-    "Admissions and deaths follow from the risks that the scenario gives, and are counted in the week of "
-    "infection. A virus that was given no risks counts none. Those who die stay in the population."
-)
 
 DRAWS_NOTE = (
     "They hold the central 95% of the runs, and so cover the uncertainty of the parameters and the chance "
@@ -252,6 +248,8 @@ def _add_burden(report: Report, results: Results) -> None:
         report.table(words.titled(by_age))
         report.table(words.titled(by_virus.dropna(how="all")))
         report.text(SEVERE_NOTE)
+    add_beds(report, [results])
+    add_risk_groups(report, [results])
     report.section("Costs")
     costs = results.costs().drop(columns=["scenario", "replicate"]).mean().round()
     report.table(words.titled(costs[costs > 0].to_frame().T))

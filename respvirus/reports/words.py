@@ -28,6 +28,8 @@ _MEASURES = {
     "reported": "reported cases",
     "carer_days_lost": "carers' days lost",
     "icu_beds": "intensive care beds",
+    "peak_icu_beds": "peak intensive care beds",
+    "icu_admissions": "admissions to intensive care",
     "unknown": "importation",
 }
 # The meaning and the unit of each kind of parameter.

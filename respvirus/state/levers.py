@@ -1,16 +1,19 @@
 """What a user's code can change between two days. Both engines read it, and it costs nothing unused."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from itertools import pairwise
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from respvirus.config.definitions import blaming, checked, respelled
+from respvirus.config.definitions import blaming, checked, respelled, spelled
 from respvirus.io import InputError
+from respvirus.state.agenda import by_day
+from respvirus.state.causes import CAUSES
+from respvirus.state.confinement import ORDERS, Confinement
 from respvirus.state.moves import Moves
 from respvirus.state.people import LAST_DAY, PeopleState
+from respvirus.state.profiles import Growing, Profiles
 
 type ByVirus = float | Mapping[str, float]
 
@@ -22,21 +25,26 @@ class Modifier:
     susceptibility: ByVirus = 1.0  # to infection from any source
     infectiousness: ByVirus = 1.0
     symptoms: ByVirus = 1.0
-    severity: ByVirus = 1.0  # admission and death, given symptoms
+    severity: ByVirus = 1.0  # admission and death, as it stands on the day when admission would be due
     isolation: ByVirus = 1.0
     attendance: float = 1.0  # at the collective
     mixing: float = 1.0  # contacts in the community, on either side
     # On the first day, the second, and so on; the last value holds. At strength s, a factor f acts
     # as 1 − s × (1 − f).
     strength: Sequence[float] | np.ndarray = field(default=(1.0,), repr=False)
+    cause: str | None = "other"  # of the days that `attendance` loses; None if they are not lost
+    series: str = ""  # it ends a person's earlier modifiers of this series, as a new dose does
 
 
-EFFECTS = tuple(effect.name for effect in fields(Modifier) if effect.name != "strength")
+EFFECTS = ("susceptibility", "infectiousness", "symptoms", "severity", "isolation", "attendance", "mixing")
 SUSCEPTIBILITY, INFECTIOUSNESS, SYMPTOMS, SEVERITY, ISOLATION, ATTENDANCE, MIXING = range(len(EFFECTS))
+
+FEW_PROFILES = 1024  # up to so many, those that nobody has are kept
+_TIMING = np.dtype([(name, np.int64) for name in ("first_day", "first", "last", "cause")])
 
 
 class Levers:
-    """Closures of single groups, and modifiers of single people.
+    """Closures of single groups, and modifiers of single people and orders to them.
 
     People with the same modifiers share a profile, so a waning vaccine changes a small table each day
     and not millions of people.
@@ -46,16 +54,20 @@ class Levers:
         self.day = 0  # the one that the next step simulates
         self._people = people
         self.closed_until = np.full(groups + 1, -1, np.int16)  # the last entry is for people in no group
+        self.confinement = Confinement(people)
         self.factors = np.ones((1, len(viruses), len(EFFECTS)))  # by profile, virus and effect
+        # By profile, the attendance that each cause leaves; and last, 0 if it has any such modifier.
+        self.attendance = np.ones((1, len(CAUSES) + 1))
+        self.absentees: list[np.ndarray] = []  # those given such a modifier, until the recording takes them
         self._viruses = list(viruses)
         # One row for each handle. The first is no modifier.
-        self._values = np.ones((1, len(viruses), len(EFFECTS)))
-        self._first_day = np.zeros(1, np.int64)
-        self._strength_at = np.zeros((1, 2), np.int64)  # its first and last index in `_strengths`
+        self._values = Growing(np.ones((1, len(viruses), len(EFFECTS))))
+        self._timing = Growing(np.array([(0, 0, 0, -1)], _TIMING))  # `first` and `last` are in `_strengths`
+        self._series = [""]
+        self._changed = np.zeros((len(viruses), len(EFFECTS)), bool)  # by any of them
         self._strengths = np.zeros(1)
-        self._curves: dict[bytes, tuple[int, int]] = {}  # the same indices, so that each is stored once
-        self._profiles: dict[tuple[int, ...], int] = {(): 0}  # by their handles, in order
-        self._rows = np.zeros((1, 0), np.int64)  # the handles of each profile, padded with zeros
+        self._curves: dict[bytes, tuple[int, int]] = {}  # their ends there, so that each is stored once
+        self._profiles, self._in_use = Profiles(), 1  # how many were, when the others were last dropped
         self._due: dict[int, dict[int, list[np.ndarray]]] = {}  # people by day and handle; negative to leave
         self._settled_on = -1  # the last day on which a factor changes
 
@@ -75,6 +87,21 @@ class Levers:
     def is_closed(self, groups: Any = slice(-1)) -> Any:
         """Whether these groups, or each group, will be under a closure on the next day."""
         return self.closed_until[groups] >= self.day
+
+    def confine(self, people: Any, days: int, cause: str = "quarantine") -> int:
+        """Keep these people at home for the next `days` days, or for as long as an earlier order says.
+
+        They meet only their household. `cause` is quarantine or isolation. Returns how many were under no
+        order before.
+        """
+        people = numbers(people, self.profile.size, "people")
+        if not isinstance(days, int | np.integer) or days < 0:
+            raise InputError(f"confine: {days!r} is not a whole number of days, 0 or more.")
+        with blaming("confine"):
+            column = ORDERS[spelled(cause, ORDERS, "cause")]
+        return (
+            self.confinement.order(people, column, self.day, self.day + days) if days and people.size else 0
+        )
 
     def apply(self, modifier: Modifier | int, people: Any, *, delay: int = 0, days: Any = None) -> int:
         """Modify these people from the next day, or `delay` days later. Returns a handle for `lift`.
@@ -98,128 +125,157 @@ class Levers:
         else:
             self._move(handle, people)
         if days is not None:
-            self._plan_each(np.minimum(first_day + days, LAST_DAY).astype(np.int16), -handle, people)
+            for day, part in by_day(np.minimum(first_day + days, LAST_DAY), people.astype(np.int32)):
+                self._plan(day, -handle, part)
         return handle
 
     def lift(self, handle: int, people: Any = None) -> None:
         """End a modifier from the next day on, for these people or for all who have it."""
         if people is not None:
             return self._move(-self._known(handle), numbers(people, self.profile.size, "people"))
-        self._values[self._known(handle)] = 1
-        self._settled_on = max(self._settled_on, self.day)
+        self._values.rows[self._known(handle)], self._timing.rows["cause"][handle] = 1, -1
+        self._unsettle()
 
     def refresh(self) -> None:
         """Bring profiles and `factors` up to the day."""
         for handle, parts in sorted(self._due.pop(self.day, {}).items()):
             self._move(handle, np.concatenate(parts))
+        if len(self._profiles) > max(FEW_PROFILES, 2 * self._in_use, self.profile.size // 500):
+            self._drop_unused_profiles()
         if self.day <= self._settled_on:
-            first, last = self._strength_at.T
-            strength = self._strengths[np.clip(first + self.day - self._first_day, first, last)]
-            viruses, effects = np.nonzero((self._values != 1).any(axis=0))  # few of them, as a rule
-            each = 1 - strength[:, None] * (1 - self._values[:, viruses, effects])
-            product = np.ones((len(self._rows), viruses.size))
-            for handles in self._rows.T:
-                product *= each.take(handles, axis=0)
-            self.factors = np.ones((len(self._rows), *self._values.shape[1:]))
-            self.factors[:, viruses, effects] = product
+            values, timing = self._values.rows, self._timing.rows
+            at = np.clip(timing["first"] + self.day - timing["first_day"], timing["first"], timing["last"])
+            strength = self._strengths[at][:, None]
+            viruses, effects = np.nonzero(self._changed)  # few of them, as a rule
+            self.factors = np.ones((len(self._profiles), *self._changed.shape))
+            each = 1 - strength * (1 - values[:, viruses, effects])
+            self.factors[:, viruses, effects] = self._profiles.products(each)
+            self.attendance = np.ones((len(self._profiles), len(CAUSES) + 1))
+            if (is_lost := timing["cause"] >= 0).any():
+                missed = strength * (1 - values[:, :1, ATTENDANCE])
+                each = 1 - missed * (timing["cause"][:, None] == np.arange(len(CAUSES)))
+                self.attendance = self._profiles.products(np.column_stack([each, ~is_lost]))
+
+    def having(self, handles: Sequence[int]) -> np.ndarray:
+        """Whether each profile has any of these modifiers."""
+        lacks = np.ones((len(self._values), 1))
+        lacks[list(handles)] = 0
+        return self._profiles.products(lacks)[:, 0] == 0
 
     def follow(self, moves: Moves) -> None:
-        """Modifiers, present and planned, go with their people."""
+        """Modifiers, present and planned, go with their people, and so do orders."""
         self.profile[:] = moves.carry(self.profile)
+        self.confinement.follow(moves, self.day)
+        self._list_absentees()
         for planned in self._due.values():
             for handle, parts in planned.items():
                 planned[handle] = [moves.follow(np.concatenate(parts))]
 
-    @property
-    def changes_isolation(self) -> bool:
-        """Whether a modifier changes anyone's chance of going home ill, and so what counts as a case."""
-        return bool((self._values[:, :, ISOLATION] != 1).any())
+    def changes(self, effect: int) -> bool:
+        """Whether any modifier so far has changed this column of `factors`."""
+        return bool(self._changed[:, effect].any())
 
-    def export_state(self) -> dict[str, np.ndarray]:
+    def export_state(self) -> dict[str, Any]:
         """What a saved run holds of this, for `restore_state`."""
         due = [(day, h, part) for day, moves in self._due.items() for h in moves for part in moves[h]]
+        timing = self._timing.rows
         return {
             "profile": self.profile,
             "closed_until": self.closed_until,
-            **{effect: self._values[:, :, column] for column, effect in enumerate(EFFECTS)},
-            "first_day": self._first_day,
-            "strength_at": self._strength_at,
+            "confined": self.confinement.export_state(self.day),
+            **{effect: self._values.rows[:, :, column] for column, effect in enumerate(EFFECTS)},
+            "first_day": timing["first_day"],
+            "strength_at": np.column_stack([timing["first"], timing["last"]]),
+            "cause": timing["cause"],
+            "series": np.array(self._series),
             "strengths": self._strengths,
-            "handles": self._rows,
+            "handles": self._profiles.padded(),
+            "in_use": self._in_use,
             "due": np.array([(day, handle, part.size) for day, handle, part in due], np.int64).reshape(-1, 3),
             "due_people": np.concatenate([np.zeros(0, np.int32), *(part for _, _, part in due)]),
         }
 
-    def restore_state(self, arrays: Mapping[str, np.ndarray], day: int) -> None:
+    def restore_state(self, state: Mapping[str, Any], day: int) -> None:
         """Go on from what `export_state` returned, on the morning of `day`."""
         self.day = day
-        self.profile[:], self.closed_until[:] = arrays["profile"], arrays["closed_until"]
-        self._values = np.stack([arrays[effect] for effect in EFFECTS], axis=2)
-        self._first_day, self._strength_at = arrays["first_day"], arrays["strength_at"]
-        self._strengths, self._rows = arrays["strengths"], arrays["handles"]
-        self._profiles = {tuple(filter(None, row)): i for i, row in enumerate(self._rows.tolist())}
-        parts = np.split(arrays["due_people"], np.cumsum(arrays["due"][:, 2]))
-        for (when, handle, _), people in zip(arrays["due"].tolist(), parts, strict=False):
+        self.profile[:], self.closed_until[:] = state["profile"], state["closed_until"]
+        self.confinement.restore_state(state["confined"])
+        self._values = Growing(np.stack([state[effect] for effect in EFFECTS], axis=2))
+        self._changed = (self._values.rows != 1).any(axis=0)
+        first_day, (first, last) = state["first_day"], state["strength_at"].T
+        self._timing = Growing(
+            np.array(list(zip(first_day, first, last, state["cause"], strict=True)), _TIMING)
+        )
+        self._strengths, self._series = state["strengths"], state["series"].tolist()
+        self._profiles = Profiles(tuple(filter(None, row)) for row in state["handles"].tolist())
+        self._in_use = state["in_use"]
+        parts = np.split(state["due_people"], np.cumsum(state["due"][:, 2]))
+        for (when, handle, _), people in zip(state["due"].tolist(), parts, strict=False):
             self._plan(when, handle, people)
-        self._settled_on = int((self._first_day + np.diff(self._strength_at).ravel()).max(initial=day))
+        self._settled_on = int((first_day + last - first).max(initial=day))
+        self._list_absentees()
+
+    def _unsettle(self) -> None:
+        self._settled_on = max(self._settled_on, self.day + 1)  # a process may ask in the evening
+
+    def _list_absentees(self) -> None:
+        if handles := np.flatnonzero(self._timing.rows["cause"] >= 0).tolist():
+            self.absentees = [np.flatnonzero(self.having(handles)[self.profile])]
 
     def _known(self, handle: Any) -> int:
-        if not (isinstance(handle, int | np.integer) and 0 < handle < self._first_day.size):
+        if not (isinstance(handle, int | np.integer) and 0 < handle < len(self._values)):
             raise InputError(f"{handle!r:.60} is not a handle that `apply` returned.")
         return int(handle)
 
     def _define(self, modifier: Modifier, first_day: int) -> int:
-        values = np.ones((1, *self._values.shape[1:]))
+        values = np.ones(self._changed.shape)
         for column, effect in enumerate(EFFECTS):
-            given = getattr(modifier, effect)
+            if isinstance(given := getattr(modifier, effect), float) and given == 1:
+                continue
             with blaming("Modifier", effect):
                 if column in (ATTENDANCE, MIXING):
                     checked(given, high=1)
                 named = given if isinstance(given, Mapping) else dict.fromkeys(self._viruses, given)
                 for virus, value in respelled(named, self._viruses, "virus").items():
-                    values[0, self._viruses.index(virus), column] = checked(value)
+                    values[self._viruses.index(virus), column] = checked(value)
         strength = np.asarray(modifier.strength, float)
         if strength.ndim != 1 or not strength.size or not ((strength >= 0) & (strength <= 1)).all():
             raise InputError("Modifier: strength: give one or more numbers from 0 to 1.")
+        with blaming("Modifier", "cause"):
+            cause = -1 if modifier.cause is None else CAUSES.index(spelled(modifier.cause, CAUSES, "cause"))
 
         if (curve := strength.tobytes()) not in self._curves:
             self._curves[curve] = self._strengths.size, self._strengths.size + strength.size - 1
             self._strengths = np.append(self._strengths, strength)
-        self._strength_at = np.vstack([self._strength_at, self._curves[curve]])
-        self._values = np.concatenate([self._values, values])
-        self._first_day = np.append(self._first_day, first_day)
+        self._timing.extend([(first_day, *self._curves[curve], cause if values[0, ATTENDANCE] < 1 else -1)])
+        self._values.extend([values])
+        self._series.append(str(modifier.series))
+        self._changed |= values != 1
         self._settled_on = max(self._settled_on, first_day + strength.size - 1)
-        return self._first_day.size - 1
+        return len(self._values) - 1
 
     def _plan(self, day: int, handle: int, people: np.ndarray) -> None:
         self._due.setdefault(day, {}).setdefault(handle, []).append(people)
 
-    def _plan_each(self, days: np.ndarray, handle: int, people: np.ndarray) -> None:
-        days = np.broadcast_to(days, people.shape)
-        order = np.argsort(days, kind="stable")
-        days, people = days[order], people[order].astype(np.int32)
-        starts = np.flatnonzero(np.diff(days, prepend=-1)).tolist()
-        for day, (start, stop) in zip(days[starts].tolist(), pairwise([*starts, days.size]), strict=True):
-            self._plan(day, handle, people[start:stop])
-
     def _move(self, handle: int, people: np.ndarray) -> None:
         """Give these people a modifier, or for a negative handle take it from them."""
-        before = self.profile[people]
-        present, known = np.flatnonzero(np.bincount(before)), len(self._profiles)
-        rows = np.column_stack([self._rows[present], np.full(present.size, max(handle, 0))])
-        rows[:, :-1][rows[:, :-1] == abs(handle)] = 0
-        rows.sort(axis=1)
+        before, known = self.profile[people], len(self._profiles)
+        present = np.flatnonzero(np.bincount(before))
         after = np.zeros(known, np.int32)
-        profiles = self._profiles
-        after[present] = [
-            profiles.setdefault(tuple(filter(None, row)), len(profiles)) for row in rows.tolist()
-        ]
+        after[present] = [self._profiles.changed(number, handle, self._series) for number in present.tolist()]
         self.profile[people] = after[before]
-        if new := list(profiles)[known:]:
-            width = max(self._rows.shape[1], *map(len, new))
-            old = np.pad(self._rows, ((0, 0), (0, width - self._rows.shape[1])))
-            self._rows = np.vstack([old, [row + (0,) * (width - len(row)) for row in new]])
-            self._settled_on = max(self._settled_on, self.day)
+        if len(self._profiles) > known:
+            self._unsettle()
+        if handle > 0 and self._timing.rows["cause"][handle] >= 0:
+            self.absentees.append(people.astype(np.int32))
+
+    def _drop_unused_profiles(self) -> None:
+        is_used = np.bincount(self.profile, minlength=len(self._profiles)) > 0
+        is_used[0] = True
+        self.profile[:] = (np.cumsum(is_used, dtype=np.int32) - 1)[self.profile]
+        self._profiles = Profiles(self._profiles.handles[number] for number in np.flatnonzero(is_used))
+        self._in_use = len(self._profiles)
+        self._unsettle()
 
 
 def numbers(selection: Any, count: int, what: str) -> np.ndarray:

@@ -25,6 +25,14 @@ class Moves:
         people = np.asarray(people, np.int64)
         return indices[ranges(starts[people], starts[people + 1] - starts[people])]
 
+    def follow_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The same for records with a field `person`, or for rows with the person in their first column."""
+        column: Any = "person" if rows.dtype.names else (slice(None), 0)
+        people, starts = rows[column], self._by_donor[1]
+        moved = np.repeat(rows, starts[people + 1] - starts[people], axis=0)
+        moved[column] = self.follow(people)
+        return moved
+
     def carry(self, values: np.ndarray, unborn: Any = 0) -> np.ndarray:
         """An array by person, under the new numbers. The unborn get the value `unborn`."""
         carried = values[self.donors]

@@ -83,6 +83,7 @@ class SavedRun:
             "population": population_key(scenario.city, scenario.sample_size) == population_key(city, agents),
             "list of viruses": list(new["virus"]) == list(saved["virus"]),
             "outcomes": scenario.outcomes == (saved["outcomes"] and Outcomes.load(saved["outcomes"])),
+            "risk groups": new["risk_groups"] == saved.get("risk_groups", {}),
             "engine": scenario.engine == "fast",
             **{
                 f"parameters' {key}": own == _rules(self.parameters)[key]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from respvirus.config.ages import FIRST_CLASS
+from respvirus.recording.replicate import completed
 from respvirus.state.checkpoint import decoded
 from respvirus.state.events import TRANSITION
 
@@ -36,6 +37,11 @@ def _from_version_1(_: None, about: Mapping[str, Any], arrays: Mapping[str, np.n
     carriers["age_class"] = FIRST_CLASS[state["population"]["age"][carriers["person"]]]
     state["people"]["immunity"] = state["people"].pop("immune_from")
     state["levers"]["mixing"] = np.ones_like(state["levers"]["attendance"])
+    handles = state["levers"]["first_day"].size  # its modifiers go on losing no days
+    state["levers"] |= {"cause": np.full(handles, -1), "series": np.full(handles, ""), "in_use": 1}
+    state["levers"]["confined"] = np.zeros((0, 3), np.int64)
+    # Its severe outcomes were counted at infection, so none of its infections waits for one.
+    state["history"] = {**completed(state["history"]), "spent_ahead": {}}
     state["history"]["by_place"] = np.pad(
         state["history"]["by_place"], ((0, 0), (0, 0), (0, 1))
     )  # no community

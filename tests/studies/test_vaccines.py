@@ -6,6 +6,7 @@ import pytest
 import respvirus as rv
 
 RISK, DAYS, ILL = 0.04, 30, 0.5
+AT_ONCE = {"to_admission": {"Background": 0}, "stay": {"Background": 0}}
 SIZES = {"fast": 60_000, "mesa": 3000}
 
 
@@ -68,15 +69,17 @@ def test_protection_begins_after_its_delay_wanes_and_outlasts_the_campaign(mode)
 @pytest.mark.parametrize("mode", ["leaky", "all_or_nothing"])
 def test_the_three_efficacies_are_separate(engine, mode):
     entry = vaccine(efficacy={"symptoms_if_infected": 0.4, "severe_if_symptomatic": 0.7}, mode=mode)
-    outcomes = {"per": "symptomatic", "admission": {"Background": 0.8}}
+    outcomes = {"per": "symptomatic", "admission": {"Background": 0.8}, **AT_ONCE}
     model, ill = rv.CityModel(exposed(engine, interventions=[entry], outcomes=outcomes)), 0
     for _ in range(DAYS):
         model.step()
         ill += sum(int(part.infections["symptomatic"].sum()) for part in model.events)
     infections = model.recent("infections", DAYS)
+    model.parameters = model.parameters.replace(importation=dict.fromkeys(model.city.parameter_age_groups, 0))
+    model.run_for(2)  # until the last are admitted
     assert_binomial(infections, len(model.population), 1 - (1 - RISK) ** DAYS)
     assert_binomial(ill, infections, ILL * 0.6)
-    assert_binomial(model.recent("admissions", DAYS), ill, 0.8 * 0.3)
+    assert_binomial(model.recent("admissions", DAYS + 2), ill, 0.8 * 0.3)
 
 
 def test_a_vaccine_protects_only_its_ages_and_viruses():
@@ -118,16 +121,19 @@ def test_higher_coverage_adds_people_and_two_roll_outs_keep_profiles_few():
 
 
 @pytest.mark.parametrize("per, share", [("infection", 1.0), ("symptomatic", ILL)])
-def test_severe_outcomes_follow_their_risks_in_their_own_age_bands(per, share, same):
+def test_severe_outcomes_follow_their_risks_in_their_own_age_bands(per, share):
     outcomes = {
         "per": per,
         "admission": {"background": {"0-14": 0.1, "15-64": 0.02, "65+": 0.4}},
         "death": {"Background": {"0-64": 0.0, "65+": 0.1}},
+        **AT_ONCE,
     }
     city = exposed().city.replace(age_groups=["0-14", "15-64", "65+"])
     results = rv.run(exposed(city=city, outcomes=outcomes))
-    same(results, rv.run(exposed(city=city)), but=["severe"])
-    severe, infections = results.outcomes("age_group"), results.totals("age_group")["infections"]
+    severe = results.outcomes("age_group")
+    infections = (
+        results.daily("age_group").query(f"day <= {DAYS - 2}").groupby("age_group")["infections"].sum()
+    )
     assert severe["age_group"].tolist() == ["0-14", "15-64", "65+"]
     for measure, risks in ("admissions", (0.1, 0.02, 0.4)), ("deaths", (0, 0, 0.1)):
         for count, trials, risk in zip(severe[measure], infections, risks, strict=True):

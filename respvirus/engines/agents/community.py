@@ -42,4 +42,6 @@ class Community:
                 yield other, engine.model.city.community.hours.draw(random)
 
     def _going_out(self, person: "Person") -> float:
+        if person.is_confined:
+            return 0.0
         return self._sociability[person.index] * self._engine.modifier(person, None, MIXING)

@@ -11,6 +11,7 @@ from respvirus.city.immunoglobulin import LEVELS
 from respvirus.config.ages import AGE_CLASSES, MONTHLY, Age, at_age
 from respvirus.config.distributions import whole_days
 from respvirus.engines.agents.base import CityAgent
+from respvirus.state.confinement import is_confined
 from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY, SYMPTOMS
 from respvirus.state.people import ABSENT, MOST_COUNTED
 from respvirus.viruses import Virus
@@ -143,6 +144,11 @@ class Person(CityAgent):
         return self.free_on <= self.engine.day
 
     @property
+    def is_confined(self) -> bool:
+        """In isolation or in quarantine today."""
+        return is_confined.py_func(self.model.levers.confinement.ends, self.index, self.engine.day)
+
+    @property
     def goes_today(self) -> bool:
         """Whether one leaves home for the collective today. Skipping college counts as going."""
         self._plan_the_day()
@@ -159,7 +165,7 @@ class Person(CityAgent):
             self._planned_on, collective = self.engine.day, self.collective
             self._goes = self._attends = False
             if collective is not None and self.home_until < self.engine.day and collective.is_open():
-                self._goes = self.goes_out()
+                self._goes = not self.is_confined and self.goes_out()
                 skipping = 0 if self.is_teacher else collective.definition.skipping
                 self._attends = self._goes and not (skipping and self.random.random() < skipping)
 

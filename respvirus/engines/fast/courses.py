@@ -67,7 +67,7 @@ def advance(
     for i in range(due.size - 1, -winners.size - 1, -1):
         if i >= 0:
             prefetch(carriers, due[max(i - 2 * AHEAD, 0)])
-            if today.factors.shape[0] > 1:
+            if today.changes_isolation:
                 soon = carriers[np.uint32(due[max(i - AHEAD, 0)])]
                 is_over = soon.infected_on + soon.incubation + soon.illness <= today.day
                 prefetch(people.records, soon.person * (not is_over))
@@ -185,7 +185,7 @@ def _stay_home(
     days_ill = c.next_event - c.infected_on - c.incubation
     if not c.isolated and days_ill < rules.isolation.shape[1]:
         chance = rules.isolation[c.age_class, np.uint32(days_ill)]
-        if today.factors.shape[0] > 1:  # or else nobody has a modifier, which saves a read from memory
+        if today.changes_isolation:  # asking first saves a read from memory
             profile = np.uint32(people.records[np.uint32(c.person)].profile)
             chance *= today.factors[profile, c.virus, ISOLATION]
         if first_uniform(subkey(~today.course_key, c.person + (days_ill << 32))) < chance:

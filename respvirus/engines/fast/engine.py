@@ -11,14 +11,15 @@ from respvirus.compute.keys import name_key
 from respvirus.compute.records import from_columns, to_columns
 from respvirus.config.ages import YEARS_OF_CLASS, index_by_class, years_touched
 from respvirus.engines.fast import transmission
-from respvirus.engines.fast.community import tabulate_community
+from respvirus.engines.fast.community import Community, tabulate_community
 from respvirus.engines.fast.courses import advance
 from respvirus.engines.fast.records import CARRIER, EXPOSURE
+from respvirus.engines.fast.susceptible import OTHER_NUMBERS, Few
 from respvirus.engines.fast.tables import NO_CURVE, tabulate, tabulate_hours, with_curves
 from respvirus.engines.fast.transmission import Today
 from respvirus.state.conditions import Day
 from respvirus.state.events import RECORD_TYPES, Events
-from respvirus.state.levers import INFECTIOUSNESS, SUSCEPTIBILITY
+from respvirus.state.levers import INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY
 from respvirus.state.people import COURSE
 
 if TYPE_CHECKING:
@@ -85,12 +86,13 @@ class FastEngine:
         # Where people age, an age group also draws on the cohort that grows into it.
         cohorts, earlier = np.append(0, self.population.age_starts), bool(self.population.unborn.size)
         ages = map(years_touched, self.city.parameter_age_groups)
-        self._group_ages = cohorts[[[years.start + 1 - earlier, years.stop + 1] for years in ages]]
-        self._mixing = model.mixing
+        self.group_ages = cohorts[[[years.start + 1 - earlier, years.stop + 1] for years in ages]]
+        self.mixing = model.mixing
         # The paper's model keeps one bound for all ages, on which its seeded results depend.
         self._classes_present = list(map(_classes_in, self.city.settings.values())) if model.mixing else []
         self._skipping = np.array([*(setting.skipping for setting in self.city.settings.values()), 0.0])
         self._duration: float | None = None
+        self._risk_groups = model.risk_groups
         self.update_rules()
 
     def start(self, prevalence: np.ndarray) -> list[Events]:
@@ -132,8 +134,10 @@ class FastEngine:
     def update_rules(self) -> None:
         self.rules = tabulate(self.viruses, self.city, self.seed, self.courses())
         age_factors = self.rules.by_age["age_factor"]
-        age_shares = age_factors / age_factors.max(axis=1, keepdims=True, initial=1e-300)
-        self._community = tabulate_community(self._mixing, self.population, age_shares)
+        self.age_shares = age_shares = age_factors / age_factors.max(axis=1, keepdims=True, initial=1e-300)
+        self._community = tabulate_community(self.mixing, self.population, age_shares)
+        self._few: Few | None = None
+        self._few_as_of = -1  # the revision of the risk groups
         # Nobody at work is a baby, so a setting's bound need allow only for the ages that it has.
         self._age_share = np.ones((len(self.viruses), len(self._codes.names)))
         for code, present in enumerate(self._classes_present):
@@ -150,39 +154,23 @@ class FastEngine:
         carriers["curve"][chosen] = self.rules.courses[courses] - carriers["infected_on"][chosen]
 
     def step(self, day: Day) -> list[Events]:
-        today = self._today(day)
-        people, rules, population = self.people, self.rules, self.population
+        if day.number >= 0 and self._few_as_of != self._risk_groups.revision:
+            self._few, self._few_as_of = Few.of(self, self._risk_groups), self._risk_groups.revision
+        few = self._few
+        factors = few.factors(self.levers, self._risk_groups) if few else [self.levers.factors]
+        today, *of_few = (self._today(day, own) for own in factors)
 
         def find(block: Block) -> list[np.ndarray]:
-            def search(buffer: np.ndarray) -> int:
-                found, block.dues = transmission.find_exposures(
-                    block.carriers,
-                    people,
-                    population.contacts,
-                    self._community,
-                    rules,
-                    self._hours,
-                    today,
-                    block.scratch,
-                    block.due,
-                    buffer,
-                )
-                return found
-
-            found = [block.exposures.fill(search)]
+            found = []
+            for search in few.searches(block.carriers, of_few[0]) if few else ():
+                found.append(self._find(block, *search, few.community).copy())  # type: ignore[union-attr]
+            found.append(self._find(block, block.carriers, today, self._community))  # last, for its `due`
             if block is self.blocks[0]:  # its thread is the first to start
-                arguments = (
-                    day.importation,
-                    self._import_keys,
-                    population.by_age,
-                    self._group_ages,
-                    self._group_of_class,
-                    people,
-                    rules,
-                    today,
-                )
+                if few:
+                    keys = self._import_keys ^ OTHER_NUMBERS
+                    found.append(self._import(day, keys, few.by_age, few.group_ages, of_few[0]).copy())
                 found.append(
-                    self._imported.fill(lambda buffer: transmission.find_imported(*arguments, buffer))
+                    self._import(day, self._import_keys, self.population.by_age, self.group_ages, today)
                 )
             return found
 
@@ -198,10 +186,35 @@ class FastEngine:
                 self._give_curves(new, np.flatnonzero(new["curve"] + new["infected_on"] == NO_CURVE))
         return [events for events, _ in outcomes]
 
-    def _today(self, day: Day) -> Today:
+    def _find(self, block: Block, carriers: np.ndarray, today: Today, community: Community) -> np.ndarray:
+        def search(buffer: np.ndarray) -> int:
+            tables = self.people, self.population.contacts, community, self.rules, self._hours, today
+            found, block.dues = transmission.find_exposures(
+                carriers, *tables, block.scratch, block.due, buffer
+            )
+            return found
+
+        return block.exposures.fill(search)
+
+    def _import(
+        self, day: Day, keys: np.ndarray, by_age: np.ndarray, group_ages: np.ndarray, today: Today
+    ) -> np.ndarray:
+        arguments = (
+            day.importation,
+            keys,
+            by_age,
+            group_ages,
+            self._group_of_class,
+            self.people,
+            self.rules,
+            today,
+        )
+        return self._imported.fill(lambda buffer: transmission.find_imported(*arguments, buffer))
+
+    def _today(self, day: Day, factors: np.ndarray) -> Today:
         if day.duration != self._duration:
             self._duration, self._hours = day.duration, tabulate_hours(self.city, day.duration)
-        home, mean, factors = self._codes.home, self._hours.mean, self.levers.factors
+        home, mean = self._codes.home, self._hours.mean
         in_groups = mean[home + 1 : -1].reshape(2, home).max(axis=0) * day.open[:-1]
         duration = np.append(in_groups, [mean[: home + 1].max(), 0, mean[-1]])  # by the settings' codes
         modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
@@ -219,6 +232,8 @@ class FastEngine:
             most,
             (day.force * most * self._age_share)[:, :, None] * self.rules.ceiling[:, None],
             closed_until if closed_until.max() >= max(day.number, 0) else closed_until[:0],
+            self.levers.confinement.ends,
+            self.levers.changes(ISOLATION),
             factors,
             *keys,
         )

@@ -15,6 +15,7 @@ from respvirus.compute.keys import Key, first_uniform, second_uniform, subkey
 from respvirus.config.ages import MONTHLY
 from respvirus.engines.fast.community import SLOTS, Community, draw_rank, sociability
 from respvirus.engines.fast.tables import HOURS_STEPS, WANING_STEPS, Hours, Rules
+from respvirus.state.confinement import is_confined
 from respvirus.state.immunity import immunity_quantile
 from respvirus.state.levers import ATTENDANCE, INFECTIOUSNESS, MIXING, SUSCEPTIBILITY
 from respvirus.state.people import MOST_COUNTED, NEVER, PeopleState
@@ -60,6 +61,8 @@ class Today(NamedTuple):
     most: np.ndarray  # by virus and setting: the highest product of duration and modifiers; 0 where closed
     bounds: np.ndarray  # for a unit of shedding, by virus, setting and the contacts' lowest ig
     closed_until: np.ndarray  # by group; empty if none is closed, which saves a read from memory
+    confined: np.ndarray  # see Confinement; empty too if unused
+    changes_isolation: bool  # whether any modifier does
     factors: np.ndarray
     contact_key: Key
     attendance_key: Key
@@ -329,6 +332,9 @@ def _screen(
         candidate.force *= vulnerability(people, candidate.target, c.virus, rules, today)
         keep = _is_possible(where, candidate, c, today)
         prefetch(people.records, c.person * keep)
+        if today.confined.size:
+            prefetch(today.confined, c.person * keep)
+            prefetch(today.confined, candidate.target * keep)
         scratch.candidates[np.uint64(kept)] = candidate
         kept += keep
     return kept
@@ -362,6 +368,10 @@ def _decide(
         source, target = people.records[np.uint32(c.person)], people.records[person]
         meeting = 1.0
         if where == IN_COMMUNITY:
+            if is_confined(today.confined, c.person, today.day) or is_confined(
+                today.confined, person, today.day
+            ):
+                continue
             setting, kind = today.community, hours.mean.size - 1
             meeting = sociability(community, person) * today.factors[np.uint32(source.profile), 0, MIXING]
             meeting *= today.factors[np.uint32(target.profile), 0, MIXING]
@@ -393,6 +403,7 @@ def _goes_to(record: np.record, person: int, today: Today) -> int:
     goes = today.open[record.setting] & (record.home_until < today.day)
     if today.closed_until.size:
         goes &= today.closed_until[record.group] < today.day
+    goes &= not is_confined(today.confined, person, today.day)
     attendance = today.factors[np.uint32(record.profile), 0, ATTENDANCE]
     if attendance < 1:
         goes &= first_uniform(subkey(today.attendance_key, person)) < attendance

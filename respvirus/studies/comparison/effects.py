@@ -19,6 +19,7 @@ from respvirus.io.tables import write_table
 from respvirus.io.workbooks import write_workbook
 from respvirus.parameters.draws import LEVEL, central_interval
 from respvirus.recording.export import write_in_parts
+from respvirus.recording.recent import BEDS
 from respvirus.results import COUNTS, Results, dimensions
 from respvirus.scenario import Scenario
 from respvirus.studies.comparison.differences import differences
@@ -52,46 +53,59 @@ class Comparison(Reported):
         self.cases_comparable = all(
             _isolation(arm.scenario) == _isolation(arms[0].scenario) for arms in sets.values() for arm in arms
         )
-        parts = []
+        parts: dict[str, list[pd.DataFrame]] = {}
         for name, part in self._parts():
             self.cases_comparable &= not any(replicate.isolation_changed for replicate in part.replicates)
-            counts = part.totals(BY)
-            tables = counts, part.outcomes() if outcomes else counts[:0], part.weekly(by=()), part.costs()
-            parts.append([table.assign(parameter_set=name) for table in tables])
-        self._counts, self._outcomes, self._weekly, self._costs = map(pd.concat, zip(*parts, strict=True))
+            tables = {"counts": part.totals(BY), "weekly": part.weekly(by=()), "costs": part.costs()}
+            if outcomes:
+                peaks = part.occupancy().groupby(["scenario", "replicate"])[list(BEDS)].max().reset_index()
+                tables |= {"outcomes": part.outcomes(expected=True), "beds": peaks}
+            for title, table in tables.items():
+                parts.setdefault(title, []).append(table.assign(parameter_set=name))
+        self._runs = {title: pd.concat(tables) for title, tables in parts.items()}
 
     def __repr__(self) -> str:
         return reporter("compare-summary").as_text(self)
 
     def averted(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
-        """Baseline less variant, over all days, for each measure and by any of age_group and virus."""
+        """Baseline less variant, over all days, for each measure and by any of age_group and virus.
+
+        Admissions and deaths are expected values: see `Results.outcomes`.
+        """
         by, tables = dimensions(by, BY), []
         for measure in self.measures:
-            table = self._paired(self._outcomes if measure in self.severe else self._counts, measure, by, -1)
+            table = self._paired(
+                self._runs["outcomes" if measure in self.severe else "counts"], measure, by, -1
+            )
             tables.append(table.rename(columns={"change": "averted"}))
         return self._joined(tables)
 
     def peak(self) -> pd.DataFrame:
-        """Variant less baseline, in the highest week's infections and cases and in that week's number."""
-        runs, tables = self._weekly.reset_index(drop=True), []
+        """Variant less baseline, in the highest week's infections and cases and in that week's number.
+
+        Where people are admitted, the most beds that were occupied on any day follow.
+        """
+        runs, tables = self._runs["weekly"].reset_index(drop=True), []
         for measure in ("infections", "cases") if len(runs) else ():
             peaks = runs.loc[runs.groupby(RUN, sort=False)[measure].idxmax()]
             timing = self._paired(peaks, "week", [], 1).assign(measure=f"week_of_{measure}")
             timing[["percent", "percent_low", "percent_high"]] = np.nan
             tables += [self._paired(peaks, measure, [], 1), timing]
+        for measure, flow in zip(BEDS, ("admissions", "icu_admissions"), strict=True):
+            if flow in self.severe:
+                tables.append(self._paired(self._runs["beds"], measure, [], 1))
         return self._joined(tables)
 
     def costs(self) -> pd.DataFrame:
         """Variant less baseline, in days lost, doses given, and whatever else interventions spent."""
-        return self._joined(
-            [self._paired(self._costs, item, [], 1) for item in self._costs if item not in RUN]
-        )
+        costs = self._runs["costs"]
+        return self._joined([self._paired(costs, item, [], 1) for item in costs if item not in RUN])
 
     def weekly_change(self, measure: str = "cases") -> pd.DataFrame:
         """Variant less baseline, week by week."""
         with blaming("measure"):
             measure = spelled(measure, COUNTS, "measure")
-        return self._joined([self._paired(self._weekly, measure, ["week_start"], 1)])
+        return self._joined([self._paired(self._runs["weekly"], measure, ["week_start"], 1)])
 
     def spread(self) -> pd.DataFrame:
         """The percentage averted: its range over the parameter sets, beside the width that chance gives."""
@@ -151,6 +165,9 @@ class Comparison(Reported):
             tables = {"weekly": part.weekly(all_days=all_days), "absences": part.absences()}
             if self.severe:
                 tables["outcomes"] = part.outcomes(weekly=True, all_days=all_days)
+            of_runs["occupancy"] = Results.occupancy
+        if all(arm.scenario.risk_groups for arms in self.sets.values() for arm in arms):
+            of_runs["risk_groups"] = Results.risk_groups
             yield {name: self._shown(table.assign(parameter_set=own)) for name, table in tables.items()}
 
     def describe(self) -> dict[str, Any]:
