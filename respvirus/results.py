@@ -153,7 +153,9 @@ class Results(Reported):
         counts = counts.sum(summed, keepdims=True).swapaxes(-1, -2) * self.people_per_agent
         measures = [*outcomes.measures, *(ALSO_EXPECTED if expected else ())]
         values = {name: counts[:, :, index] for index, name in enumerate(measures)}
-        return self._table(self._weeks(all_days) if weekly else {}, {name: labels[name] for name in by}, values)
+        return self._table(
+            self._weeks(all_days) if weekly else {}, {name: labels[name] for name in by}, values
+        )
 
     def occupancy(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """Beds that are occupied at the end of each day, in all or by virus. `beds` includes `icu_beds`."""

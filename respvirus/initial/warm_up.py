@@ -32,7 +32,7 @@ POOLED_YEARS = 2  # the last ones, so that a run begins after neither a strong s
 FIRST_GUESS = 0.5  # infections a year with each virus, before any is measured
 MEASURED_YEAR = 2  # by then the rates are near their own, and the later years absorb what they change
 _BANDS = ("0-2", "3-6", "7-14", "15-29", "30+")  # in which they are measured
-_UNUSED = dict.fromkeys(["introductions", "interventions", "classes"], ()) | {
+_UNUSED: dict[str, Any] = dict.fromkeys(["introductions", "interventions", "classes"], ()) | {
     "outcomes": None,
     "risk_groups": {},
 }

@@ -1,12 +1,14 @@
 """The class that every intervention extends."""
 
 import datetime as dt
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from respvirus.city.definition import Date
 from respvirus.config.definitions import Converted, Definition
+from respvirus.interventions.triggers import Trigger
 from respvirus.io import InputError
 
 if TYPE_CHECKING:
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from respvirus.scenario import Scenario
     from respvirus.state.moves import Moves
 
-_NO_DATE: Any = None
+_NONE: Any = None
 
 
 class Intervention(Definition):
@@ -23,8 +25,12 @@ class Intervention(Definition):
     Settings never change. What does belongs in `memory`, which is each run's own and is saved with it.
     """
 
-    start: Converted[Date | None, str] = Field(default=_NO_DATE, description="The first day in force")
-    end: Converted[Date | None, str] = Field(default=_NO_DATE, description="The last day in force")
+    start: Converted[Date | None, str] = Field(default=_NONE, description="The first day in force")
+    end: Converted[Date | None, str] = Field(default=_NONE, description="The last day in force")
+    trigger: Converted[Trigger | None, Mapping[str, Any]] = Field(
+        default=_NONE, description='Between the dates, only while this holds: {measure = "beds", above = 500}'
+    )
+    acts_last: ClassVar[bool] = False  # after those that do not say so, whatever the order of the list
 
     _memory: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -32,7 +38,7 @@ class Intervention(Definition):
         """Raise a ValueError, before any long work, if the settings do not suit the scenario."""
 
     def begin(self, model: "CityModel") -> None:
-        """Called once, before `act` on the first day in force."""
+        """Called before `act` on the first day in force, and again each time that a trigger restarts it."""
 
     def act(self, model: "CityModel") -> None:
         """Called before each day in force."""
@@ -44,12 +50,17 @@ class Intervention(Definition):
         """
 
     def finish(self, model: "CityModel") -> None:
-        """Called once, before the day after `end`, or after removal from `model.interventions`."""
+        """Called before the day after `end`, when a trigger stops it, or after removal from the list."""
 
     @property
     def memory(self) -> dict[str, Any]:
         """To be saved, it may hold numpy arrays and whatever JSON can."""
         return self._memory
+
+    @property
+    def needs_tests(self) -> bool:
+        """Whether it is useless without `Testing`."""
+        return False
 
     def in_force(self, date: dt.date) -> bool:
         return (self.start or date) <= date <= (self.end or date)

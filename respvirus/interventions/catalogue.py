@@ -1,6 +1,6 @@
 """Interventions as a scenario names and records them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,16 @@ from respvirus.interventions.base import Intervention
 from respvirus.interventions.everyday import (
     BetterIsolation,
     Closure,
+    ImportationControl,
     ReducedTransmission,
     RemoteWork,
     Warming,
 )
+from respvirus.interventions.infants import BirthDose, MaternalVaccination
+from respvirus.interventions.responses import ContactTracing, HouseholdQuarantine, Isolation, Treatment
 from respvirus.interventions.school_closure import SchoolClosure
+from respvirus.interventions.testing import Testing
+from respvirus.interventions.triggers import Trigger
 from respvirus.interventions.vaccination import Vaccination
 from respvirus.io import InputError
 
@@ -30,6 +35,14 @@ BUILT_IN: dict[str, type[Intervention]] = {
     "remote_work": RemoteWork,
     "better_isolation": BetterIsolation,
     "warming": Warming,
+    "testing": Testing,
+    "isolation": Isolation,
+    "household_quarantine": HouseholdQuarantine,
+    "contact_tracing": ContactTracing,
+    "treatment": Treatment,
+    "importation_control": ImportationControl,
+    "birth_dose": BirthDose,
+    "maternal_vaccination": MaternalVaccination,
 }
 
 
@@ -45,7 +58,7 @@ def parse(entry: Any, folder: Path = Path()) -> Intervention:
         else:
             kind = BUILT_IN[spelled(name, BUILT_IN, "type")]
         with blaming(name):
-            entry = kind.model_validate(settings)
+            entry = kind.model_validate(settings, context=folder)
     if not isinstance(entry, Intervention):
         raise ValueError(
             f"{entry!r:.60} is not an intervention. Give a table, or an instance such as Warming(degrees=2)."
@@ -55,13 +68,29 @@ def parse(entry: Any, folder: Path = Path()) -> Intervention:
     return entry
 
 
-def check(entry: Intervention, scenario: "Scenario") -> None:
-    """Call its `check`, whose ValueError is a message for the user and not a bug to trace."""
+def trigger_of(entry: Intervention) -> Trigger | None:
+    """Its trigger, unless a user's class has a setting of its own under that name."""
+    return entry.trigger if isinstance(entry.trigger, Trigger) else None
+
+
+def check(entry: Intervention, scenario: "Scenario", listed: Sequence[Intervention] | None = None) -> None:
+    """Call its `check`, whose ValueError is a message for the user and not a bug to trace.
+
+    `listed` holds the interventions beside it, if they are not the scenario's.
+    """
     with blaming(type_name(entry)):
         try:
             entry.check(scenario)
         except ValueError as error:
             raise InputError(str(error)) from error
+        if trigger := trigger_of(entry):
+            with blaming("trigger"):
+                trigger.check(scenario)
+        counts_tests = trigger is not None and trigger.measure == "positive_tests"
+        others = (own for own in listed or scenario.interventions if own is not entry)
+        if (entry.needs_tests or counts_tests) and not any(isinstance(own, Testing) for own in others):
+            instead = "" if counts_tests else ', or set of = "symptomatic"'
+            raise ValueError(f"it follows positive tests, and nobody is tested. Add `testing`{instead}.")
 
 
 def check_count(count: int) -> None:

@@ -11,7 +11,7 @@ from respvirus.compute.keys import name_key
 from respvirus.config.ages import class_range
 from respvirus.config.definitions import Chance, NonNegative, Number, blaming, spelled
 from respvirus.interventions.base import Intervention
-from respvirus.interventions.participants import random_share
+from respvirus.interventions.participants import Group, check_group, members, random_share
 from respvirus.state.levers import Modifier
 
 if TYPE_CHECKING:
@@ -44,6 +44,15 @@ class Warming(Intervention):
         model.today.degrees += self.degrees
 
 
+class ImportationControl(Intervention):
+    """Fewer infections come from outside the city."""
+
+    reduction: Annotated[Chance, Field(description="Of importation, and of introductions' `per_day`")]
+
+    def act(self, model: "CityModel") -> None:
+        model.today.importation *= 1 - self.reduction
+
+
 class Closure(Intervention):
     """A whole setting is closed."""
 
@@ -72,11 +81,12 @@ class ReducedTransmission(Intervention):
 class _Modifying(Intervention):
     def follow(self, model: "CityModel", moves: "Moves") -> None:
         """It belongs to a setting or an age, and people have left theirs."""
-        self.finish(model)
-        self.begin(model)
+        if "handle" in self.memory:  # or else it waits for its trigger
+            self.finish(model)
+            self.begin(model)
 
     def finish(self, model: "CityModel") -> None:
-        model.levers.lift(self.memory["handle"])
+        model.levers.lift(self.memory.pop("handle"))
 
 
 class RemoteWork(_Modifying):
@@ -85,13 +95,17 @@ class RemoteWork(_Modifying):
     share: Annotated[Chance, Field(description="Of the setting's people")]
     time: Annotated[Chance, Field(description="The share of their days that they spend at home")] = 1.0
     setting: str = "work"
+    group: Group = None
 
     def check(self, scenario: "Scenario") -> None:
         setting_number(self.setting, scenario)
+        check_group(self.group, scenario)
 
     def begin(self, model: "CityModel") -> None:
         setting = setting_number(self.setting, model.setup)
-        everyone = np.flatnonzero(model.population.setting == setting).astype(np.int32)
+        everyone = members(
+            model, self.group, np.flatnonzero(model.population.setting == setting).astype(np.int32)
+        )
         remote = np.sort(random_share(everyone, self.share, name_key(model.seed, "remote work")))
         self.memory["handle"] = model.levers.apply(Modifier(attendance=1 - self.time, cause=None), remote)
 

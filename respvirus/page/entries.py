@@ -27,6 +27,14 @@ def first_settings(town: Town, kind: str) -> dict[str, Any]:
         "remote_work": {"share": 0.5},
         "better_isolation": {"factor": 2.0},
         "warming": {"degrees": 2.0},
+        "testing": {"symptomatic": 0.5},
+        "isolation": {"share": 0.5},
+        "household_quarantine": {"share": 0.7, "of": "symptomatic"},
+        "contact_tracing": {"share": 0.7, "of": "symptomatic"},
+        "treatment": {"share": 0.5, "transmission": {virus: 0.3}},
+        "importation_control": {"reduction": 0.5},
+        "birth_dose": {"coverage": 0.8, "efficacy": {virus: {"infection": 0.6}}},
+        "maternal_vaccination": {"coverage": 0.6, "efficacy": {virus: {"infection": 0.6}}},
     }
     return {"type": kind, **settings[kind], "start": _next_date(town)}
 

@@ -48,6 +48,17 @@ class RiskGroup(Definition):
         """Those that are not 1."""
         return {name: value for name, value in self if name != "prevalence" and value != 1}
 
+    def by_class(self) -> np.ndarray:
+        """The prevalence in each age class; 1 if the members are assigned, as anyone may be."""
+        given = self.prevalence or {"0+": 1.0}
+        return np.array([*given.values(), 0.0])[index_by_class(given, gaps=True)]
+
+
+def identities(model: "CityModel", people: np.ndarray) -> np.ndarray:
+    """Numbers that these people keep for life, whereas their own change each year."""
+    everyones = getattr(model.processes.get("demography"), "identities", None)
+    return people if everyones is None else everyones[people]
+
 
 def parse_risk_groups(given: Any, viruses: Sequence[Virus]) -> dict[str, RiskGroup]:
     """From a table of groups by name."""
@@ -77,11 +88,7 @@ class RiskGroups(Process):
         self.bits = np.zeros(len(model.population) if self._groups else 0, np.uint16)
         self.handles: dict[str, int] = {}  # of the modifiers that carry their factors
         self.revision = 0  # counts the changes that are not birthdays
-        self._prevalence = {
-            name: np.array([*own.prevalence.values(), 0.0])[index_by_class(own.prevalence, gaps=True)]
-            for name, own in self._groups.items()
-            if own.prevalence
-        }
+        self._prevalence = {name: own.by_class() for name, own in self._groups.items() if own.prevalence}
         if place and self._groups:
             self._place(np.arange(self.bits.size, dtype=np.int32))
             self._count_members(self._groups)
@@ -163,9 +170,9 @@ class RiskGroups(Process):
             self._set(name, people, self._numbers(name, people) < prevalence[classes])
 
     def _numbers(self, name: str, people: np.ndarray) -> np.ndarray:
-        identities = getattr(self._model.processes.get("demography"), "identities", None)
-        key = name_key(self._model.seed, "risk group", name.casefold())
-        return uniforms(people if identities is None else identities[people], key)
+        return uniforms(
+            identities(self._model, people), name_key(self._model.seed, "risk group", name.casefold())
+        )
 
     def _set(self, name: str, people: np.ndarray, belongs: np.ndarray) -> None:
         changed = np.flatnonzero(belongs != self.holds(name, people))

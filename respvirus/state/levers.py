@@ -162,6 +162,10 @@ class Levers:
         lacks[list(handles)] = 0
         return self._profiles.products(lacks)[:, 0] == 0
 
+    def have_series(self, series: str, people: np.ndarray) -> np.ndarray:
+        """Whether each of these people has a modifier of this series."""
+        return self.having([i for i, own in enumerate(self._series) if own == series])[self.profile[people]]
+
     def follow(self, moves: Moves) -> None:
         """Modifiers, present and planned, go with their people, and so do orders."""
         self.profile[:] = moves.carry(self.profile)

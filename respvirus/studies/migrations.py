@@ -59,7 +59,10 @@ def _from_version_1(_: None, about: Mapping[str, Any], arrays: Mapping[str, np.n
         "courses": carriers,
         "events": [infections, none, none, absences],
         "history": state["history"] | {"absences": state["absences"] | {"begun": about["spells_begun"]}},
-        "schedule": [own | {"memory": decoded(own["memory"], arrays)} for own in about["running"]],
+        "schedule": [
+            own | {"memory": decoded(own["memory"], arrays), "since": 0, "has_begun": True}
+            for own in about["running"]
+        ],
         "processes": {},
     }
 

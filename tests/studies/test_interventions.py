@@ -18,6 +18,12 @@ AT_FULL_STRENGTH = {
     "remote_work": {"share": 1.0},
     "better_isolation": {"factor": 10},
     "warming": {"degrees": 40},
+    "testing": {"screening": 1.0, "delay": 0},
+    "isolation": {"share": 1.0, "at_home": 1.0},
+    "household_quarantine": {"share": 1.0, "of": "symptomatic"},
+    "contact_tracing": {"share": 1.0, "of": "symptomatic"},
+    "treatment": {"share": 1.0, "transmission": {"RV": 1.0}},
+    "importation_control": {"reduction": 1.0},
 }
 AT_ZERO = [
     rv.SchoolClosure(threshold=1.0),
@@ -31,6 +37,16 @@ AT_ZERO = [
     rv.RemoteWork(share=1.0, time=0.0),
     rv.BetterIsolation(factor=1),
     rv.Warming(degrees=0),
+    rv.Warming(degrees=9, trigger={"measure": "cases", "above": 1e9}),
+    rv.Testing(symptomatic=0.0),
+    rv.Testing(symptomatic=0.5, screening=0.1, adherence=0.0),
+    rv.Isolation(share=0.0),
+    rv.HouseholdQuarantine(share=1.0, days=0),
+    rv.ContactTracing(share=0.0),
+    rv.Treatment(share=1.0, transmission={"RV": 0.0}),
+    rv.ImportationControl(reduction=0.0),
+    rv.BirthDose(coverage=0.0, efficacy=FLU),
+    rv.MaternalVaccination(coverage=1.0, efficacy={"FluA": {}}),
 ]
 
 
@@ -42,7 +58,7 @@ def on(engine, town):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_interventions_of_zero_strength_change_nothing(engine, town, same):
     assert {type(entry) for entry in AT_ZERO} == set(BUILT_IN.values())
-    plain = on(engine, town)
+    plain = on(engine, town).replace(parameters=town.parameters.replace(ageing=True))
     same(rv.run(plain), rv.run(plain, interventions=AT_ZERO), but=("spent", "items"))
 
 
@@ -50,7 +66,7 @@ def test_interventions_of_zero_strength_change_nothing(engine, town, same):
 def test_arms_are_identical_until_one_acts(engine, town):
     plain, first = on(engine, town), 16
     baseline = rv.run(plain).replicates[0]
-    for kind in BUILT_IN:
+    for kind in AT_FULL_STRENGTH:
         entry = {"type": kind, "start": plain.date(first), **AT_FULL_STRENGTH[kind]}
         arm = rv.run(plain, interventions=[entry]).replicates[0]
         for name in "counts", "by_place", "lost":

@@ -78,7 +78,7 @@ def test_what_a_user_changed_or_remembered_is_saved_too(town, same, tmp_path):
     model.save(tmp_path / "run.npz")
     resumed = rv.resume(tmp_path / "run.npz", town)
     same(finish(resumed), finish(model))
-    assert repr(resumed.schedule.running[0][1].memory) == repr(model.schedule.running[0][1].memory)
+    assert repr(resumed.schedule.running[0].actor.memory) == repr(model.schedule.running[0].actor.memory)
 
 
 def test_parameters_changed_midway_are_saved(town, same, tmp_path):

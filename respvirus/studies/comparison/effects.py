@@ -165,9 +165,9 @@ class Comparison(Reported):
             tables = {"weekly": part.weekly(all_days=all_days), "absences": part.absences()}
             if self.severe:
                 tables["outcomes"] = part.outcomes(weekly=True, all_days=all_days)
-            of_runs["occupancy"] = Results.occupancy
-        if all(arm.scenario.risk_groups for arms in self.sets.values() for arm in arms):
-            of_runs["risk_groups"] = Results.risk_groups
+                tables["occupancy"] = part.occupancy()
+            if part.scenario.risk_groups and self.arms[0].scenario.risk_groups:
+                tables["risk_groups"] = part.risk_groups()
             yield {name: self._shown(table.assign(parameter_set=own)) for name, table in tables.items()}
 
     def describe(self) -> dict[str, Any]:
