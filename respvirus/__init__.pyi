@@ -42,6 +42,7 @@ from .state.levers import Modifier as Modifier
 from .studies.checkpoints import resume as resume
 from .studies.comparison import Comparison as Comparison
 from .studies.comparison import compare as compare
+from .studies.comparison.economics import Economics as Economics
 from .studies.runs import run as run
 from .viruses import PIV as PIV
 from .viruses import RSV as RSV

@@ -203,15 +203,18 @@ class Results(Reported):
         return self._table({}, {}, {item: np.array([row.get(item, 0) for row in rows]) for item in items})
 
     def _costs_of(self, replicate: Replicate) -> dict[str, float]:
+        daily = self.daily_costs(replicate)
+        return {item: float(amounts.sum() * self.people_per_agent) for item, amounts in daily.items()}
+
+    def daily_costs(self, replicate: Replicate) -> dict[str, np.ndarray]:
+        """The items of `costs` for one of the replicates, by day and in agents."""
         pupils = np.zeros((len(self.scenario.city.settings), len(ROLES)), bool)
         pupils[:, 0] = [bool(setting.institutions) for setting in self.scenario.city.settings.values()]
-        lost = replicate.lost.sum(0)
-        own = lost.sum(axis=2) - lost[:, :, CARE]
-        costs = dict(
-            zip(DAYS_LOST, (own[pupils].sum(), own[~pupils].sum(), lost[:, :, CARE].sum()), strict=True)
-        )
-        costs |= {"doses": 0} | dict(zip(replicate.items.tolist(), replicate.spent.sum(0), strict=True))
-        return {item: float(amount * self.people_per_agent) for item, amount in costs.items()}
+        care = replicate.lost[..., CARE]
+        own = replicate.lost.sum(axis=3) - care
+        lost = own[:, pupils].sum(axis=1), own[:, ~pupils].sum(axis=1), care.sum(axis=(1, 2))
+        spent = dict(zip(replicate.items.tolist(), replicate.spent.T, strict=True))
+        return dict(zip(DAYS_LOST, lost, strict=True)) | {"doses": np.zeros(len(care))} | spent
 
     def by_setting(self) -> pd.DataFrame:
         """Infections over all days, by virus and by where they happened."""

@@ -57,6 +57,7 @@ def _add_options(parser: ArgumentParser) -> None:
         metavar="KEY=V1,V2",
         help="such as school_closure.threshold=0.1,0.2 or susceptibility.FluA=2,3",
     )
+    parser.add_argument("--economics", metavar="FILE", help="unit costs and QALY losses, as TOML")
     options.add_batch(parser)
 
 
@@ -65,6 +66,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
     if len(sweep := dict(arguments.sweep)) < len(arguments.sweep):
         raise InputError("--sweep names one key twice. Give all its values at once, with commas.")
     given = options.batch_options(arguments, "compare") | options.scenario_changes(arguments)
+    given |= {"economics": arguments.economics} if arguments.economics else {}
     return given | {"sweep": sweep, "parameter_sets": arguments.parameter_sets or ()}
 
 

@@ -1,6 +1,5 @@
 """What is done about each person who falls ill or tests positive."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from respvirus.compute.jit import kernel, prefetch, zero
 from respvirus.compute.keys import Key, first_uniform, name_key, subkey
-from respvirus.config.definitions import Chance, Converted, blaming, respelled
+from respvirus.config.definitions import Chance, blaming, respelled
 from respvirus.interventions.participants import AtHome, Days, Targeted, by_chance, keep_home
 from respvirus.processes.hospital import Hospital
 from respvirus.state import agenda
@@ -126,10 +125,8 @@ class Treatment(Response):
     share: Chance = Field(description="Of the cases")
     delay: Delay = 1
     within: Days = Field(default=5, description="The most days after the onset of symptoms")
-    efficacy: Converted[dict[str, Chance], Mapping[str, float]] = Field(
-        default={}, description="By virus, against admission and death"
-    )
-    transmission: Converted[dict[str, Chance], Mapping[str, float]] = Field(
+    efficacy: dict[str, Chance] = Field(default={}, description="By virus, against admission and death")
+    transmission: dict[str, Chance] = Field(
         default={}, description="By virus, the reduction in infectiousness"
     )
     days: Days = Field(default=5, description="Days for which that reduction lasts")

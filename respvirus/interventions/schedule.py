@@ -53,7 +53,7 @@ class Schedule:
                 self.running.append(
                     Running(entry, entry.model_copy(deep=True)) if at is None else ended.pop(at)
                 )
-        acting = []
+        acting: list[Running] = []
         for own in self.running:
             trigger = trigger_of(own.entry)
             (acting if trigger is None or trigger.holds(model, own.since) else ended).append(own)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # The columns of a planned test. `END` is the last day of the course.
 PERSON, ONSET, END, IS_POSITIVE, IS_SCREENING, DAY = range(6)
 SPAN = 64  # days on either side of onset for which sensitivity is tabulated; beyond, the last value holds
+_SENSITIVITY: Any = {-4: 0.0, -1: 0.7, 1: 0.85, 5: 0.8, 14: 0.3}  # round figures, by day from onset
+_ALL: Any = None
 
 
 def _by_day(given: Any) -> Any:
@@ -47,10 +49,10 @@ class Testing(Targeted):
     screening: Chance = Field(default=0.0, description="The daily chance that anyone is tested")
     setting: str | None = Field(default=None, description="Screen only the people of this setting")
     viruses: Converted[tuple[str, ...] | None, list[str]] = Field(
-        default=None, min_length=1, description="Those that the test finds; by default all"
+        default=_ALL, min_length=1, description="Those that the test finds; by default all"
     )
     sensitivity: Converted[Curve, float] = Field(
-        default={-4: 0.0, -1: 0.7, 1: 0.85, 5: 0.8, 14: 0.3},
+        default=_SENSITIVITY,
         description="One chance, or several by day from the onset of symptoms",
     )
     specificity: Chance = Field(default=1.0, description="The chance that any other test is negative")

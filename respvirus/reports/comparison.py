@@ -5,7 +5,7 @@ import pandas as pd
 from respvirus.io import charts
 from respvirus.io.charts import Chart
 from respvirus.io.report import Report
-from respvirus.reports import words
+from respvirus.reports import value, words
 from respvirus.reports.comparison_summary import (
     SIDE_BY_SIDE,
     SIGN,
@@ -49,6 +49,7 @@ def build_report(comparison: Comparison) -> Report:
     report.table(_table(comparison.averted()))
     if comparison.severe:
         report.text(f"{SEVERE_NOTE} {EXPECTED_NOTE}")
+    value.add_value(report, comparison)
     arms = comparison.sets[main_name(comparison)][: MOST_DRAWN + 1]
     add_beds(report, arms)
     add_risk_groups(report, arms)
@@ -100,7 +101,8 @@ def _add_answer(report: Report, comparison: Comparison) -> None:
         rows = rows.sort_values("averted").iloc[[-1, 0]]
     report.answer(opening)
     for _, row in rows.iterrows():
-        report.answer(in_a_sentence(row, costs[costs["scenario"] == row["scenario"]]))
+        worth = value.sentences(comparison, row["scenario"], measure, main_name(comparison))
+        report.answer(" ".join([in_a_sentence(row, costs[costs["scenario"] == row["scenario"]]), *worth]))
     for warning in warnings(comparison):
         report.warning(warning)
     report.table(_unbroken(overview(comparison)), SIGN)

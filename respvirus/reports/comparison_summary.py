@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from respvirus.parameters.draws import FEWEST
-from respvirus.reports import words
+from respvirus.reports import value, words
 from respvirus.reports.peaks import waves
 from respvirus.reports.run import DRAWS_NOTE, which_draws
 from respvirus.studies.comparison.effects import ARM, Comparison
@@ -238,6 +238,7 @@ def as_text(comparison: Comparison) -> str:
     if comparison.arms[0].days >= 7:
         tables |= {"Peaks": peaks(comparison), "The highest week": readable(highest_week(comparison))}
     tables["Costs"] = readable(incurred(comparison), "Saved")
+    tables |= value.tables(comparison)
     blocks = [f"{title}\n{table.to_string(index=False)}" for title, table in tables.items() if len(table)]
     if has_both_kinds(comparison):
         blocks.append(f"{SIDE_BY_SIDE}\n{side_by_side(comparison).to_string(index=False)}")

@@ -7,7 +7,8 @@ from typing import Any
 from respvirus.scenario import Scenario
 from respvirus.studies.batch import Batch
 from respvirus.studies.comparison.arms import ParameterSets, Variant, plan
-from respvirus.studies.comparison.effects import Comparison
+from respvirus.studies.comparison.economics import Economics
+from respvirus.studies.comparison.effects import Comparison, Prices
 from respvirus.studies.run_files import RunStore
 
 __all__ = ["Comparison", "compare"]
@@ -18,6 +19,7 @@ def compare(
     *variants: Variant,
     sweep: Mapping[str, Sequence[Any]] | None = None,
     parameter_sets: ParameterSets = (),
+    economics: Prices = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     resume: bool = False,
@@ -35,6 +37,7 @@ def compare(
         variants: Each a scenario, its file, or a dict of changes to the baseline.
         sweep: Values for parameters or interventions' settings, by key. Each combination is an arm.
         parameter_sets: The whole study is repeated for each.
+        economics: Unit costs and QALY losses, or their TOML file, for `Comparison.cost_effectiveness`.
         out: A folder for the results, where each run is also kept as it finishes.
         overwrite: Replace the results in `out`.
         resume: Make only the runs that `out` lacks.
@@ -49,7 +52,10 @@ def compare(
             store, from_saved=from_saved, threads=threads, workers=workers, scheduler=scheduler, xlsx=xlsx
         )
         sets = plan(batch.scenario, baseline, variants, sweep or {}, parameter_sets, changes)
-        results = iter(batch.run([arm for arms in sets.values() for arm in arms]))
-        comparison = Comparison({name: [next(results) for _ in arms] for name, arms in sets.items()})
+        every_arm = [arm for arms in sets.values() for arm in arms]
+        if prices := None if economics is None else Economics.load(economics):
+            prices.check(every_arm)
+        results = iter(batch.run(every_arm))
+        comparison = Comparison({name: [next(results) for _ in arms] for name, arms in sets.items()}, prices)
         batch.publish(comparison.write)
     return comparison

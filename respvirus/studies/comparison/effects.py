@@ -1,7 +1,7 @@
 """What each variant changes, with intervals from the paired differences of its replicates."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -9,24 +9,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from respvirus.config.definitions import blaming, spelled
+from respvirus.io import InputError
 from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.reporters import Reported, reporter
 from respvirus.io.tables import write_table
 from respvirus.io.workbooks import write_workbook
-from respvirus.parameters.draws import LEVEL, central_interval
 from respvirus.recording.export import write_in_parts
 from respvirus.recording.recent import BEDS
 from respvirus.results import COUNTS, Results, dimensions
 from respvirus.scenario import Scenario
+from respvirus.studies.comparison import value
 from respvirus.studies.comparison.differences import differences
+from respvirus.studies.comparison.economics import Economics
+from respvirus.studies.comparison.intervals import effects
 
 BY = ("age_group", "virus")
 ARM = ["parameter_set", "scenario"]
 RUN = [*ARM, "replicate"]
+
+type Prices = Economics | str | Path | Mapping[str, Any] | None
 
 
 class Comparison(Reported):
@@ -37,9 +41,9 @@ class Comparison(Reported):
 
     report_kind = "compare"
 
-    def __init__(self, sets: Mapping[str, Sequence[Results]]) -> None:
+    def __init__(self, sets: Mapping[str, Sequence[Results]], economics: Economics | None = None) -> None:
         """The arms of each parameter set, with the baseline first."""
-        self.sets = sets
+        self.sets, self.economics = sets, economics
         self.arms = next(iter(sets.values()))
         self.baseline, *self.variants = (arm.scenario.name for arm in self.arms)
         self.replicates = len(self.arms[0].replicates)
@@ -101,6 +105,61 @@ class Comparison(Reported):
         costs = self._runs["costs"]
         return self._joined([self._paired(costs, item, [], 1) for item in costs if item not in RUN])
 
+    def cost_effectiveness(self, economics: Prices = None) -> pd.DataFrame:
+        """Each variant's added cost and QALYs gained, both discounted, and its cost for each QALY.
+
+        `economics` has the unit costs and QALY losses, or is their file; by default those of the study.
+        """
+        prices = self._prices(economics)
+        return self._rows(lambda _, arms: value.cost_effectiveness(arms, prices))
+
+    def values(self, economics: Prices = None) -> pd.DataFrame:
+        """Each arm's discounted costs and QALY losses by item, as means over its replicates."""
+        prices = self._prices(economics)
+
+        def rows(_: str, arms: Sequence[Results]) -> Iterator[value.Row]:
+            for arm in arms:
+                for (kind, item), own in value.valued(arm, prices).groupby(["kind", "item"], sort=False):
+                    yield {
+                        "scenario": arm.scenario.name,
+                        "kind": kind,
+                        "item": item,
+                        "value": own["value"].mean(),
+                    }
+
+        return self._rows(rows)
+
+    def immunisation(self) -> pd.DataFrame:
+        """For each variant that adds a vaccine: what it averts of its own viruses, and net of all.
+
+        `number_needed` is the people immunised for each one averted of its own.
+        """
+        return self._immunisation.copy()
+
+    @cached_property
+    def _immunisation(self) -> pd.DataFrame:
+        def rows(name: str, arms: Sequence[Results]) -> Iterator[value.Row]:
+            own = {title: table[table["parameter_set"] == name] for title, table in self._runs.items()}
+            runs = [
+                (measure, own["outcomes" if measure in self.severe else "counts"])
+                for measure in self.measures
+            ]
+            return value.immunisation(arms, runs, own["costs"])
+
+        return self._rows(rows)
+
+    def _prices(self, economics: Prices) -> Economics:
+        if (prices := self.economics if economics is None else Economics.load(economics)) is None:
+            raise InputError("there are no unit costs. Give `economics`, or --economics FILE.")
+        prices.check([arm.scenario for arms in self.sets.values() for arm in arms], list(self._runs["costs"]))
+        return prices
+
+    def _rows(self, of_set: Callable[[str, Sequence[Results]], Iterator[value.Row]]) -> pd.DataFrame:
+        rows = [
+            {"parameter_set": name} | row for name, arms in self.sets.items() for row in of_set(name, arms)
+        ]
+        return self._shown(pd.DataFrame(rows, columns=None if rows else ARM))
+
     def weekly_change(self, measure: str = "cases") -> pd.DataFrame:
         """Variant less baseline, week by week."""
         with blaming("measure"):
@@ -148,6 +207,10 @@ class Comparison(Reported):
         averted = pd.concat(margins[::-1])[margins[0].columns].fillna(dict.fromkeys(BY, "all"))
         tables = {"averted": averted, "peak": self.peak(), "costs": self.costs()}
         tables["differences"] = self.differences()
+        if len(self._immunisation):
+            tables["immunisation"] = self._immunisation
+        if self.economics:
+            tables |= {"cost_effectiveness": self.cost_effectiveness(), "values": self.values()}
         draws = {"draws": self.draws()} if any(self.drawn.values()) else {}
         with output_folder(folder, overwrite=overwrite) as staging:
             for name, table in ({name: table.round(4) for name, table in tables.items()} | draws).items():
@@ -177,6 +240,8 @@ class Comparison(Reported):
         for arm in arms:
             seconds.update(arm["seconds"])
         shared = {key: arms[0][key] for key in ("seed", "agents", "people_per_agent", "days", "replicates")}
+        if self.economics:
+            shared["economics"] = self.economics.model_dump()
         return shared | {"seconds": dict(seconds), "baseline": self.baseline, "arms": arms}
 
     def _parts(self) -> Iterator[tuple[str, Results]]:
@@ -200,7 +265,7 @@ class Comparison(Reported):
             table.insert(1, "scenario", np.repeat(self.variants, len(cells)))
             table.insert(2, "measure", measure)
             baselines = np.tile(values[0], (len(self.variants), 1))
-            tables.append(table.assign(**_effects(baselines, np.concatenate(values[1:]), sign, drawn)))
+            tables.append(table.assign(**effects(baselines, np.concatenate(values[1:]), sign, drawn)))
         return pd.concat(tables)
 
     def _joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -219,37 +284,3 @@ class Comparison(Reported):
 
 def _isolation(scenario: Scenario) -> tuple[Any, ...]:
     return scenario.city.isolation, {own for own in scenario.classes if "isolation_chance" in vars(own)}
-
-
-def _effects(baselines: np.ndarray, variants: np.ndarray, sign: int, drawn: int) -> dict[str, np.ndarray]:
-    """Each row of the two arrays holds one quantity, in replicates that are paired."""
-    changes = sign * (variants - baselines) + 0.0  # never −0
-    base, change = baselines.mean(axis=1), changes.mean(axis=1)
-    percent_of_base = 100 / np.where(base > 0, base, np.nan)
-    percent = change * percent_of_base
-    if drawn:
-        low, high = central_interval(changes, drawn)
-        percents = central_interval(100 * changes / np.where(baselines > 0, baselines, np.nan), drawn)
-    else:  # Student's interval; for the percentage, by the delta method
-        low, high = change + _margins(changes)
-        percents = percent + _margins(changes - percent[:, None] / 100 * baselines) * percent_of_base
-    limits = (-100, None) if sign > 0 else (None, 100)  # a count cannot fall below nothing
-    percent_low, percent_high = np.clip(percents, *limits)
-    return {
-        "baseline": base,
-        "variant": variants.mean(axis=1),
-        "change": change,
-        "low": low,
-        "high": high,
-        "percent": percent,
-        "percent_low": percent_low,
-        "percent_high": percent_high,
-    }
-
-
-def _margins(differences: np.ndarray) -> np.ndarray:
-    """From each mean, down and up."""
-    if (count := differences.shape[1]) < 2:
-        return np.full((2, len(differences)), np.nan)
-    margin = stdtrit(count - 1, (1 + LEVEL) / 2) * differences.std(axis=1, ddof=1) / np.sqrt(count)
-    return np.array([-margin, margin])
