@@ -87,7 +87,9 @@ class Epidemic:
         is_direct = self.scenario.settles and not self.scenario.last_season.any()
         direct = [i for i, name in enumerate(free.names) if name.kind in OF_SURVEILLANCE and is_direct]
         structure = Structure(blocks, self.losses, direct)
-        return Problem(self, free.low, free.high, free.start, free.logarithmic, structure, least)
+        return Problem(
+            self, free.low, free.high, free.start, free.logarithmic, structure, least, self.scenario.settles
+        )
 
     def __call__(self, run: Run) -> Outcome:
         """The outputs are each virus's counts by week and stratum, before `reporting`; then the priors'."""

@@ -74,6 +74,7 @@ class Problem:
     logarithmic: np.ndarray | bool = False  # which parameters act by their ratios; they are above 0
     structure: Structure | None = None
     least_effort: float = 1.0
+    starts_near: bool = False  # whether `start` is itself a good fit
 
     def units(self, points: np.ndarray) -> np.ndarray:
         """Places in the unit cube, by ratio where a parameter is `logarithmic`."""

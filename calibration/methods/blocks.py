@@ -15,6 +15,8 @@ from respvirus.config.definitions import Count, Positive
 
 LADDER = ((0.55, 1 / 16), (0.88, 1 / 4), (1.0, 1.0))  # the effort, up to each share of the budget
 OPENING = 6  # the first rounds change the outputs so many times more, to revive a block that has died out
+SPREAD, CHANGE = 0.2, 0.12
+NEAR_SPREAD, NEAR_CHANGE = 0.025, 0.1  # from a start that fits already, which a wide search would lose
 NARROWING = 0.4  # of the last batch, against the first
 REACH = 1.5  # of a step, in standard deviations of a batch
 
@@ -23,19 +25,24 @@ class Blocks(Method):
     """Each round runs a batch round the current point, learns from the runs near it, and takes a step."""
 
     batch: Annotated[Count, Field(ge=2)] | None = None  # by default 16, or a fortieth of the budget
-    spread: Annotated[Positive, Field(le=1)] = 0.2  # of the first batch, as a share of each range
-    change: Positive = 0.12  # that it may make in a block's outputs, as a share of them
+    spread: Annotated[Positive, Field(le=1)] | None = None  # of the first batch, as a share of each range
+    change: Positive | None = None  # that it may make in a block's outputs, as a share of them
     neighbours: Annotated[Count, Field(ge=2, le=2000)] = 120  # the runs that train an emulator
 
     def search(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:
         budget, region = objective.remaining, _Region(objective.problem)
         batch = self.batch or min(max(16, budget // 40), max(budget // 8, 4), 60)
+        is_near = objective.problem.starts_near
+        spread = self.spread or (NEAR_SPREAD if is_near else SPREAD)
+        change = self.change or (NEAR_CHANGE if is_near else CHANGE)
         while objective.remaining:
             spent = 1 - objective.remaining / budget
             narrowing = NARROWING ** (spent**2)
-            opening = max(OPENING * 0.75 ** (len(objective.trials) / batch), 1)
-            region.reshape(self.spread * narrowing, self.change * narrowing * opening)
-            objective(region.sample(batch, rng), next(effort for share, effort in LADDER if spent < share))
+            opening = 1 if is_near else max(OPENING * 0.75 ** (len(objective.trials) / batch), 1)
+            region.reshape(spread * narrowing, change * narrowing * opening)
+            # From a good start, a step taken on too few runs would do more harm than good.
+            size = 2 * batch if is_near and not objective.trials else batch
+            objective(region.sample(size, rng), next(effort for share, effort in LADDER if spent < share))
             if trials := [trial for trial in objective.trials if not trial.error]:
                 region.learn(trials, self.neighbours)
                 region.descend()
