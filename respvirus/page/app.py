@@ -1,42 +1,75 @@
 """The page. Each tab of the browser renders it anew, with a town of its own."""
 
+import time
 from pathlib import Path
 
 import solara
-from mesa.visualization import SolaraViz
+from mesa.visualization.solara_viz import ModelController
 
 from respvirus.page import server
 from respvirus.page.controls import Controls
-from respvirus.page.dashboard import Dashboard
+from respvirus.page.dashboard import Dashboard, Today
+from respvirus.page.fields import Field
 from respvirus.page.town import Town
 
-PLAY_INTERVAL = 81  # ms
+SPEEDS = {"Slow": 500, "Normal": 90, "Fast": 30}  # ms from one day to the next
+
+
+class Pace:
+    """Mesa's Play waits for `value` ms before each step. This takes off the time that the last one took."""
+
+    def __init__(self) -> None:
+        self.period, self._due = SPEEDS["Normal"], 0.0
+
+    @property
+    def value(self) -> float:
+        now = 1000 * time.monotonic()
+        self._due = max(self._due + self.period, now + 5)  # the other threads get their turn
+        return self._due - now
+
+
+@solara.component_vue("document.vue", vuetify=False)
+def Document() -> None:
+    """Settings of the whole HTML document."""
 
 
 @solara.component
 def Page() -> None:
     town: solara.Reactive[Town] = solara.use_reactive(solara.use_memo(lambda: Town.of(server.first_plan), []))
-    shown = town.value
+    shown, pace, one_day = town.value, solara.use_memo(Pace, []), solara.use_reactive(1)
+    no_threads = solara.use_reactive(False)
     solara.use_effect(lambda: shown.abandon, [shown])  # as the effect's cleanup
     # Once a run has ended, only Reset wakes Mesa's buttons. A run that is then made longer gets new ones.
     previous, extensions = solara.use_previous(shown), solara.use_ref(0)
     if not previous.running and shown.running and shown.day:
         extensions.current += 1
-    solara.AppLayout(children=[Content(town)]).key(f"layout-{extensions.current}")
+    with solara.Div(classes=["page"]):
+        solara.Title("respvirus")
+        solara.Style(Path(__file__).with_name("page.css").read_text("utf-8"))
+        Document()
+        with solara.v.Html(tag="header"):
+            with solara.Div(classes=["player"]):
+                player = ModelController(
+                    town, play_interval=pace, render_interval=one_day, use_threads=no_threads
+                )
+                player.key(f"player-{extensions.current}")
+            Today(shown)
+        with solara.v.Html(tag="aside", attributes={"aria-label": "Controls"}):
+            solara.v.Html(tag="h1", children=[f"A town like {shown.city.name}"])
+            Speed(pace)
+            Controls(town)
+        with solara.v.Html(tag="main"):
+            Dashboard(shown)
+
+
+@solara.component
+def Speed(pace: Pace) -> None:
+    chosen, choose = solara.use_state("Normal")
+    pace.period = SPEEDS[chosen]
+    Field("Speed of Play", chosen, choose, choices={name: name for name in SPEEDS})
 
 
 @solara.component
 def Layout(children: list[solara.Element]) -> None:
     """In place of Solara's default, since `Page` brings its own."""
     solara.Div(children)
-
-
-@solara.component
-def Content(town: solara.Reactive[Town]) -> None:
-    solara.Title("respvirus")
-    solara.Style(Path(__file__).with_name("page.css").read_text("utf-8"))
-    # The dashboard is not among the `components`, which Mesa puts in boxes of a fixed height.
-    SolaraViz(town, name=f"respvirus: a town like {town.value.city.name}", play_interval=PLAY_INTERVAL)
-    with solara.Sidebar():
-        Controls(town)
-    Dashboard(town.value)

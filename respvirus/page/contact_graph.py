@@ -1,4 +1,4 @@
-"""One household's or collective's contact graph, with its carriers and who infected them there."""
+"""One household's or collective's contact graph, with who is infected, and by whom."""
 
 import math
 
@@ -33,18 +33,21 @@ class ContactGraph:
             self._node(person.index, person.age, person is teacher, class_="node") for person in graph
         )
 
-    def _node(self, index: int, age: int, is_teacher: bool, **look: object) -> str:
-        at, words = self._at[index], f"{'Teacher' if is_teacher else 'Person'}, aged {age}"
+    def _node(self, index: int, age: float, is_teacher: bool, **look: object) -> str:
+        at, words = self._at[index], f"{'Teacher' if is_teacher else 'Person'}, aged {int(age)}"
         circle = tag("circle", tooltip(words), cx=at.real, cy=at.imag, r=self._radius)
-        label = text(str(age), at.real, at.imag, class_="age") if self._radius > 8 else ""
+        label = text(str(int(age)), at.real, at.imag, class_="age") if self._radius > 8 else ""
         return tag("g", circle + label, **look)
 
     def draw(self) -> Layers:
         town, arrows, nodes = self._town, [], []
         for person in self._place.graph:
+            if not person.course and (town.vaccinated[person.index] or not town.alive[person.index]):
+                look = "node vaccinated" if town.alive[person.index] else "node absent"
+                nodes.append(self._node(person.index, person.age, person.is_teacher, class_=look))
             if course := person.course:
                 colour = town.colours[course.virus.name]
-                look = "carrier isolated" if course.isolated else "carrier"
+                look = "infected isolated" if course.isolated else "infected"
                 nodes.append(
                     self._node(person.index, person.age, person.is_teacher, class_=look, color=colour)
                 )

@@ -10,12 +10,11 @@ from mesa.visualization.utils import update_counter
 
 from respvirus.io import InputError
 from respvirus.page.entries import Interventions, Introductions
-from respvirus.page.fields import Dial, Editor, Number
+from respvirus.page.fields import Editor, Field, Number, hint, number
 from respvirus.page.plan import Plan
 from respvirus.page.town import Town
+from respvirus.reports import words
 from respvirus.viruses import Virus
-
-v = solara.v
 
 _DIALS = {
     "reproduction_number": ("Basic reproduction number, R₀", 0, 15, 0.1),
@@ -34,72 +33,62 @@ _READERS: dict[str, tuple[Callable[[Virus], Any], float, float]] = {
 
 @solara.component
 def Controls(town: solara.Reactive[Town]) -> None:
-    (refusals, message), set_refusal = solara.use_state((0, ""))
-    opened, set_opened = solara.use_state([0])
-    bar_widget: Any = solara.use_ref(None)
+    box_widget: Any = solara.use_ref(None)
 
     def change(edit: Callable[[Plan], Plan]) -> None:
-        bar_widget.current.active = True  # a change of state would be drawn only afterwards
+        box_widget.current.class_ = "controls busy"  # a change of state would be drawn only afterwards
         try:
-            town.set(Town.of(edit(town.value.plan), town.value.day))
-            set_refusal(lambda old: (old[0], ""))
+            town.set(town.value.changed(edit(town.value.plan)))
         except InputError as error:
-            words = "Nothing was changed. " + str(error).removeprefix(f"{editor.plan.file}: ")
-            set_refusal(lambda old: (old[0] + 1, words))
+            raise InputError(str(error).removeprefix(f"{editor.plan.file}: ")) from None
         finally:
-            bar_widget.current.active = False
+            box_widget.current.class_ = "controls"
 
-    editor = Editor(town.value.plan, change, refusals)
-    with solara.Div(classes=["controls"]):
-        bar = v.ProgressLinear(active=False, indeterminate=True, color="orange")
-        v.Alert(children=[message], value=bool(message), type="error", outlined=True, dense=True)
+    def resize(text: str) -> None:
+        change(lambda plan: plan.resized(int(number(text, whole=True))))
+
+    editor = Editor(town.value.plan, change)
+    with solara.v.Html(tag="div", class_="controls") as box:
         with solara.Div(classes=["fields"]):
-            Number(editor, ("city", "size"), "People")
-            Number(editor, ("seed",), "Seed")
-            Number(editor, ("days",), "Days")
-        _hint("A change runs the town again from its first day, up to the day shown.", *editor.plan.notes)
+            Field("People", town.value.city.people, resize, "size")
+            Number(editor, ("seed",), "Seed", whole=True)
+            Number(editor, ("days",), "Days", whole=True)
+        hint("A change runs the town again up to the day shown, beside the earlier run.", *editor.plan.notes)
         panels = {
+            "Interventions": lambda: Interventions(editor, town.value),
+            "Introductions": lambda: Introductions(editor, town.value),
             "Viruses": lambda: Viruses(editor, town.value),
             "Contacts and importation": lambda: Parameters(editor),
-            "Introductions": lambda: Introductions(editor, town.value),
-            "Interventions": lambda: Interventions(editor, town.value),
         }
-        with v.ExpansionPanels(
-            v_model=opened, on_v_model=set_opened, multiple=True, accordion=True, flat=True
-        ):
-            for title, content in panels.items():
-                with v.ExpansionPanel():
-                    v.ExpansionPanelHeader(children=[title])
-                    with v.ExpansionPanelContent():
-                        content()
+        for title, content in panels.items():
+            with solara.v.Html(tag="details", attributes={"open": title in ("Interventions", "Viruses")}):
+                solara.v.Html(tag="summary", children=[title])
+                content()
         Downloads(town.value)
-    solara.use_effect(lambda: setattr(bar_widget, "current", solara.get_widget(bar)), [])
+    solara.use_effect(lambda: setattr(box_widget, "current", solara.get_widget(box)), [])
 
 
 @solara.component
 def Viruses(editor: Editor, town: Town) -> None:
     wanted, choose = solara.use_state("")
     name = wanted if wanted in town.viruses else next(iter(town.viruses))
-    with solara.Div():
-        for offered, colour in town.colours.items():
-            VirusChip(editor, offered, colour).key(offered)
-    v.Select(
-        label="Constants of",
-        items=list(town.viruses),
-        v_model=name,
-        on_v_model=choose,
-        dense=True,
-        hide_details=True,
-        class_="mt-5",
-    )
+    for offered in town.colours:
+        VirusSwitch(editor, offered).key(offered)
+    Field("Constants of", name, choose, choices={own: words.virus_name(own) for own in town.viruses})
     constants = adjustable(town, name)
     for constant in constants:
         if constant in _DIALS:
-            Dial(editor, ("virus", name, constant), *_DIALS[constant]).key(constant)
-    with solara.Div(classes=["fields"]):
-        for constant in constants:
-            if constant not in _DIALS:
-                Number(editor, ("virus", name, constant), constant.replace("_", " ")).key(constant)
+            label, low, high, step = _DIALS[constant]
+            span = low, max(high, min(editor.plan.get(("virus", name, constant)), 1e4)), step
+            Number(editor, ("virus", name, constant), label, span).key(f"{name} {constant}")
+    if others := [constant for constant in constants if constant not in _DIALS]:
+        with solara.v.Html(tag="details"):
+            solara.v.Html(tag="summary", children=["More constants"])
+            for constant in others:
+                meaning = words.parameter_meanings([constant]).get(words.title(constant), "")
+                Number(editor, ("virus", name, constant), words.title(constant), hint=meaning).key(
+                    f"{name} {constant}"
+                )
 
 
 def adjustable(town: Town, name: str) -> list[str]:
@@ -123,27 +112,29 @@ def adjustable(town: Town, name: str) -> list[str]:
 
 
 @solara.component
-def VirusChip(editor: Editor, name: str, colour: str) -> None:
-    included = name not in editor.plan.left_out
-    chip = v.Chip(
-        children=[name],
-        small=True,
-        color=colour if included else "",
-        outlined=not included,
-        text_color="white" if included else "",
-        class_="mr-1 mb-1",
-        attributes={"role": "switch", "aria-checked": str(included).lower(), "title": "Include or leave out"},
-    )
-    v.use_event(chip, "click", lambda *_: editor.change(lambda plan: plan.toggled(name)))
+def VirusSwitch(editor: Editor, name: str) -> None:
+    def switch(state: str) -> None:
+        editor.change(
+            lambda plan: plan.toggled(name) if plan.is_left_out(name) == (state == "true") else plan
+        )
+
+    Field(words.virus_name(name), not editor.plan.is_left_out(name), switch, "viruses", "checkbox")
 
 
 @solara.component
 def Parameters(editor: Editor) -> None:
-    Dial(editor, ("parameters", "duration"), "Weight of an hour together, δ", 0, 1, 0.01)
-    _hint("Daily chance of exposure to an unknown source, p")
-    with solara.Div(classes=["fields"]):
-        for group in editor.plan.keys["parameters"]["importation"]:
-            Number(editor, ("parameters", "importation", group), f"Ages {group}")
+    parameters = editor.plan.keys["parameters"]
+    Number(editor, ("parameters", "duration"), "Weight of an hour together, δ", (0, 1, 0.01))
+    for kind, legend, label in (
+        ("contact_weight", "Factor on the risk of a contact", words.title),
+        ("importation", "Daily chance of exposure from outside, p", words.age_name),
+    ):
+        if kind in parameters:
+            with solara.v.Html(tag="fieldset"):
+                solara.v.Html(tag="legend", children=[legend])
+                with solara.Div(classes=["fields"]):
+                    for name in parameters[kind]:
+                        Number(editor, ("parameters", kind, name), label(name))
 
 
 @solara.component
@@ -156,16 +147,11 @@ def Downloads(town: Town) -> None:
 def DownloadButtons(town: Town, started: bool) -> None:
     """Apart from `Downloads`, so that a step does not interrupt a download."""
     button = partial(solara.Button, icon_name="mdi-download", outlined=True, small=True, color="primary")
-    with solara.Row(margin=1, style={"padding-top": "10px"}):
+    with solara.Div(classes=["downloads"]):
         solara.FileDownload(town.scenario_file, "town.toml", children=[button("Scenario")])
         if started:
             solara.FileDownload(town.results_archive, "town-results.zip", children=[button("Results")])
         else:
             button("Results", disabled=True)
-    beside = f", when it is saved beside {', '.join(modules)}" if (modules := town.plan.modules) else ""
-    _hint(f"respvirus run town.toml repeats this run exactly{beside}.")
-
-
-def _hint(*lines: str) -> None:
-    for line in lines:
-        solara.Div([line], classes=["hint"])
+    beside = f" Save it beside {', '.join(modules)}." if (modules := town.plan.modules) else ""
+    hint(f"respvirus run town.toml {town.download_note}.{beside}")

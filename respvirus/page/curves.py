@@ -3,8 +3,6 @@
 import math
 
 import numpy as np
-from matplotlib import colormaps, colors
-from matplotlib.ticker import MaxNLocator
 
 from respvirus.page.svg import Layers, tag, text
 from respvirus.page.town import Town
@@ -17,8 +15,11 @@ MOST_POINTS = 800  # of a curve; a longer run shows only some of its days
 def age_colours(town: Town) -> dict[str, str]:
     """From warm for the youngest to dark for the oldest, unlike the viruses'."""
     groups = town.city.age_groups
-    shades = colormaps["plasma"](np.linspace(0.82, 0.05, len(groups)))
-    return {group: colors.to_hex(shade) for group, shade in zip(groups, shades, strict=True)}
+    steps = np.linspace(0, 1, len(groups))
+    return {
+        group: f"hsl({40 - 150 * t:.0f}, 85%, {48 - 22 * t:.0f}%)"
+        for group, t in zip(groups, steps, strict=True)
+    }
 
 
 class Curves:
@@ -40,33 +41,46 @@ class Curves:
         )
 
     def by_virus(self) -> Layers:
-        """Carriers, stacked."""
+        """The infected, stacked, and the earlier run's total."""
         town = self._town
-        days, carriers = self._so_far()
-        tops = carriers.sum(axis=2).cumsum(axis=1)
-        axis, scale = self._scale(tops.max(), "")
+        days = self._days_of(town)
+        tops = town.infected_by_day[days].sum(axis=2).cumsum(axis=1)
+        before = [
+            (own := self._days_of(run), run.infected_by_day[own].sum(axis=(1, 2))) for run in self._earlier
+        ]
+        axis, scale = self._scale(max([tops.max(), *(total.max() for _, total in before)]), "")
         areas = [
             tag("path", d=f"{self._path(days, top * scale)}V{BOTTOM}H{LEFT}z", fill=town.colours[name])
             for name, top in zip(town.viruses, tops.T, strict=True)
         ]
-        return Layers(WIDTH, HEIGHT, self._back + axis, "".join(reversed(areas)))
+        lines = [
+            tag("path", d=self._path(own, total * scale), class_="curve earlier total")
+            for own, total in before
+        ]
+        return Layers(WIDTH, HEIGHT, self._back + axis, "".join([*reversed(areas), *lines]))
 
     def by_age(self) -> Layers:
-        """The percentage of each age group who are carriers."""
-        days, carriers = self._so_far()
-        people = self._town.people_by_age
-        shares = 100 * carriers.sum(axis=1) / np.maximum(people, 1)
-        axis, scale = self._scale(shares.max(), "%")
+        """The percentage of each age group who are infected, in this run and in the earlier one."""
+        curves = []
+        for run in *self._earlier, self._town:
+            days = self._days_of(run)
+            shares = 100 * run.infected_by_day[days].sum(axis=1) / np.maximum(run.people_by_day[days], 1)
+            look = "curve" if run is self._town else "curve earlier"
+            curves += [(days, *each, look) for each in zip(shares.T, self._age_colours.values(), strict=True)]
+        axis, scale = self._scale(max(share.max() for _, share, _, _ in curves), "%")
         lines = [
-            tag("path", d=self._path(days, share * scale), class_="curve", stroke=colour)
-            for share, colour, count in zip(shares.T, self._age_colours.values(), people, strict=True)
-            if count
+            tag("path", d=self._path(days, share * scale), class_=look, stroke=colour)
+            for days, share, colour, look in curves
         ]
         return Layers(WIDTH, HEIGHT, self._back + axis, "".join(lines))
 
-    def _so_far(self) -> tuple[np.ndarray, np.ndarray]:
-        days = np.append(np.arange(0, self._town.day, self._stride), self._town.day)
-        return days, self._town.carriers_by_day[days]
+    @property
+    def _earlier(self) -> list[Town]:
+        return [self._town.earlier] if self._town.earlier else []
+
+    def _days_of(self, run: Town) -> np.ndarray:
+        last = min(run.day, self._days)
+        return np.append(np.arange(0, last, self._stride), last)
 
     def _x(self, day: int) -> float:
         return LEFT + (RIGHT - LEFT) * day / self._days
@@ -77,10 +91,17 @@ class Curves:
 
     def _scale(self, highest: float, unit: str) -> tuple[str, float]:
         """The vertical axis, and its length for a value of 1."""
-        ticks = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, max(highest, 10)))
+        ticks = _ticks(max(highest, 10))
         scale = (BOTTOM - TOP) / ticks[-1]
         return "".join(
             tag("path", d=f"M{LEFT} {y:.1f}H{RIGHT}", class_="grid" if tick else "axis")
             + text(f"{tick:,.0f}{unit}", LEFT - 5, y + 4, text_anchor="end")
             for tick, y in zip(ticks, BOTTOM - ticks * scale, strict=True)
         ), scale
+
+
+def _ticks(highest: float) -> np.ndarray:
+    """Round values from 0 to `highest` or beyond, in at most five steps."""
+    power = 10 ** math.floor(math.log10(highest / 5))
+    step = next(n * power for n in (1, 2, 5, 10) if 5 * n * power >= highest)
+    return step * np.arange(math.ceil(highest / step) + 1)

@@ -1,103 +1,156 @@
-"""Controls for single keys of the plan. Each shows the value in force, or what is being typed."""
+"""Single controls. Each shows the value in force, or what was typed and why that was refused."""
 
-import tomllib
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
 import solara
-import tomli_w
-from solara.components.input import use_change
 
 from respvirus.io import InputError
 from respvirus.page.plan import Key, Plan
 
-v = solara.v
+type Span = tuple[float, float, float]  # a slider's lowest value, highest value and step
 
 
 @dataclass(frozen=True)
 class Editor:
+    """The plan in force, and a function that applies an edit to it or raises an `InputError`."""
+
     plan: Plan
     change: Callable[[Callable[[Plan], Plan]], None]
-    refusals: int  # each one puts the sliders back
 
     def set(self, key: Key, value: Any) -> None:
+        """Change one value, or remove it if it is None."""
         self.change(lambda plan: plan.edited(key, value))
 
 
-def written(value: Any) -> str:
-    """As in a scenario file, on one line, and without quotes around plain words."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    return _inline(value)
+@solara.component_vue("field.vue", vuetify=False)
+def _Input(
+    label: str,
+    kind: str,
+    value: str,
+    choices: list[Any],
+    span: list[float],
+    hint: str,
+    refusal: str,
+    event_submit: Callable[[str], None],
+) -> None:
+    """The browser's own control of this `kind`."""
 
 
-def _inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_inline(key)} = {_inline(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_inline, value)) + "]"
-    return tomli_w.dumps({"x": value}).removeprefix("x = ").strip()
+@solara.component_vue("adder.vue", vuetify=False)
+def _Adder(label: str, choices: list[Any], refusal: str, event_add: Callable[[str], None]) -> None:
+    """A choice, or a text if there are no `choices`, and a button."""
 
 
-def parsed(text: str) -> Any:
-    """The reverse of `written`."""
+@solara.component_vue("button.vue", vuetify=False)
+def _Button(label: str, name: str, event_press: Callable[[str], None]) -> None:
+    """It counts a double click as one."""
+
+
+def number(text: str, *, whole: bool = False) -> float:
+    """What was typed in a field for a number."""
     try:
-        return tomllib.loads(f"x = {text.strip().replace('−', '-')}")["x"]
-    except tomllib.TOMLDecodeError:
-        return text.strip() or None
+        value = float(text.strip().replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if math.isnan(value) or (whole and not value.is_integer()):
+        what = "a whole number, like 2000" if whole else "a number, like 2000, 0.25 or 1e-5"
+        raise InputError(f"Write {what}.")
+    return int(value) if whole else value
+
+
+def in_plain_words(refusal: InputError, key: str) -> str:
+    """Without the way to `key` in a scenario file, since the message stands by that key's field."""
+    *places, message = str(refusal).split(": ")
+    own = [i for i, place in enumerate(places) if " " not in place and key in place.split(".")]
+    words = ": ".join([*places[own[-1] + 1 if own else 0 :], message])
+    return words[:1].upper() + words[1:]
+
+
+def _use_refusal(
+    action: Callable[[str], None], key: str, value: Any
+) -> tuple[Callable[[str], None], str, str]:
+    """`action` made safe, with the text that it last refused and why. A new `value` clears them."""
+    refused, set_refused = solara.use_state(cast(tuple[Any, str, str] | None, None))
+
+    def attempt(text: str) -> None:
+        try:
+            action(text)
+            set_refused(None)
+        except InputError as error:
+            set_refused((value, text, f"{in_plain_words(error, key)} Nothing was changed."))
+
+    return (attempt, *refused[1:]) if refused and refused[0] == value else (attempt, "", "")
 
 
 @solara.component
-def Field(label: str, value: Any, on_text: Callable[[str], None], labelled: bool = True) -> None:
-    """It acts on Enter, or when it is left."""
-    typed, set_typed = solara.use_state(cast(str | None, None))
-    in_force = written(value)
-
-    def submit(text: str) -> None:
-        if text != in_force:
-            on_text(text)
-        set_typed(None)
-
-    field = v.TextField(
-        v_model=in_force if typed is None else typed,
-        on_v_model=set_typed,
-        label=label if labelled else "",
-        attributes={"aria-label": label},
-        class_="wide" if isinstance(value, dict | list) else "",
-        dense=True,
-        hide_details=True,
+def Field(
+    label: str,
+    value: Any,
+    on_text: Callable[[str], None],
+    key_name: str = "",
+    kind: str = "text",
+    choices: Mapping[str, str] | None = None,
+    span: Span | None = None,
+    hint: str = "",
+) -> None:
+    """Text, a date, a checkbox, one of `choices`, or text with a slider over `span`."""
+    submit, typed, refusal = _use_refusal(on_text, key_name, value)
+    kind = "select" if choices else "slider" if span else kind
+    shown = typed if refusal else _written(value)
+    _Input(
+        label=label,
+        kind=kind,
+        value=shown,
+        choices=list((choices or {}).items()),
+        span=list(span or ()),
+        hint=hint,
+        refusal=refusal,
+        event_submit=submit,
     )
-    use_change(field, submit)
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
 @solara.component
-def Number(editor: Editor, key: Key, label: str, labelled: bool = True) -> None:
-    def number(text: str) -> float:
-        if type(value := parsed(text)) not in (int, float):
-            raise InputError(f"{label}: '{text}' is not a number. Write it like 2000, 0.25 or 1e-5.")
-        return value
-
-    def submit(text: str) -> None:
-        editor.change(lambda plan: plan.edited(key, number(text)))
-
-    Field(label, editor.plan.get(key), submit, labelled)
-
-
-@solara.component
-def Dial(editor: Editor, key: Key, label: str, low: float, high: float, step: float) -> None:
-    """A slider over the usual range, and a field for any value."""
-    with solara.Div(classes=["dial"]):
-        solara.Text(label)
-        Slider(editor, key, low, high, step).key(f"slider-{editor.refusals}")
-        Number(editor, key, label, labelled=False)
-
-
-@solara.component
-def Slider(editor: Editor, key: Key, low: float, high: float, step: float) -> None:
-    """Unlike Solara's, it acts only when it is let go."""
-    value = min(max(editor.plan.get(key), low), high)
-    slider = v.Slider(
-        value=value, min=low, max=high, step=step, thumb_label=True, dense=True, hide_details=True
+def Number(
+    editor: Editor, key: Key, label: str, span: Span | None = None, whole: bool = False, hint: str = ""
+) -> None:
+    """A number in the plan. A field takes values beyond its slider's `span`."""
+    value = editor.plan.get(key)
+    Field(
+        label,
+        value,
+        lambda text: editor.set(key, number(text, whole=whole)),
+        str(key[-1]),
+        span=span,
+        hint=hint,
     )
-    v.use_event(slider, "change", lambda _widget, _event, chosen: editor.set(key, chosen))
+
+
+@solara.component
+def Adder(label: str, choices: Mapping[str, str], add: Callable[[str], None], count: int) -> None:
+    """Adds the chosen or typed name to something that now has `count` entries."""
+    submit, _, refusal = _use_refusal(add, "", count)
+    _Adder(label=label, choices=list(choices.items()), refusal=refusal, event_add=submit)
+
+
+@solara.component
+def Button(label: str, action: Callable[[], None], name: str = "") -> None:
+    """`name` tells it from others with the same label, for those who cannot see where it stands."""
+    press, _, refusal = _use_refusal(lambda _: action(), "", None)
+    _Button(label=label, name=name or label, event_press=press)
+    if refusal:
+        solara.v.Html(tag="p", children=[refusal], attributes={"role": "alert"})
+
+
+def hint(*lines: str) -> None:
+    """Small print."""
+    for line in lines:
+        solara.Div([line], classes=["hint"])

@@ -16,6 +16,7 @@ import tomli_w
 
 from respvirus.city import City
 from respvirus.config.definitions import read_toml
+from respvirus.interventions.catalogue import parse
 from respvirus.io import InputError
 from respvirus.model import solved_transmissibility
 from respvirus.parameters import OF_VIRUSES
@@ -25,6 +26,7 @@ from respvirus.viruses import BUILT_IN, Virus
 from respvirus.viruses.catalogue import describe
 
 USUAL_SIZE, LARGEST_SIZE = 2000, 20_000
+WHOLE_CITY = "In the whole city"  # in the description of a setting that is scaled to the town
 
 type Key = Sequence[str | int]  # the way down to one value, such as ("parameters", "importation", "0-2")
 
@@ -50,13 +52,14 @@ class Plan:
         ]
         moscow = City.load().model_dump(exclude_none=True)
         own = {key: value for key, value in keys["city"].items() if value != moscow.get(key)}
-        keys["city"] = {"base": "moscow", **own, "size": size}
+        keys["city"] = {"base": "moscow", **own, "size": given.city.people}
         keys["parameters"] = {k: v for k, v in keys["parameters"].items() if k not in OF_VIRUSES}
         keys["virus"] = {virus.name: _table(virus) for virus in given.new_viruses()}
         left_out = [name for name in BUILT_IN if name.casefold() not in map(str.casefold, keys["virus"])]
         keys["virus"] |= {name: _table(BUILT_IN[name]()) for name in left_out}
-        own = {table["type"]: table for table in keys["interventions"] if ":" in table["type"]}
-        plan = cls(keys, frozenset(left_out), own, given.file, _notes(whole, size))
+        plan = cls(keys, frozenset(left_out), {}, given.file, _notes(whole, size)).resized(size)
+        own = {table["type"]: table for table in plan.keys["interventions"] if ":" in table["type"]}
+        plan = replace(plan, own_interventions=own)
         plan.scenario  # noqa: B018 - any fault is found now
         return plan
 
@@ -71,18 +74,65 @@ class Plan:
             del table[key[-1]]
         return replace(self, keys=keys)
 
+    def resized(self, size: int) -> "Plan":
+        """With another number of people, and with what counts the whole city's people in proportion."""
+        if not (isinstance(size, int) and 1 <= size <= LARGEST_SIZE):
+            raise InputError(
+                f"size: a town has from 1 to {LARGEST_SIZE:,} people. Give a whole number in that range; "
+                "`respvirus run` simulates larger places."
+            )
+        keys = copy.deepcopy(dict(self.keys))
+        ratio, keys["city"]["size"] = size / keys["city"]["size"], size
+        for entry in keys["introductions"]:
+            entry |= {key: entry[key] * ratio for key in ("people", "per_day") if key in entry}
+        for entry in keys["interventions"]:
+            for key, field in type(parse(entry, self.folder)).model_fields.items():
+                if WHOLE_CITY in (field.description or "") and (value := entry.get(key)):
+                    entry[key] = max(round(value * ratio), 1) if isinstance(value, int) else value * ratio
+        return replace(self, keys=keys)
+
+    def cut_to(self, days: int) -> "Plan":
+        """With only so many days, and without what would begin after them."""
+        plan, end = self.edited(["days"], days), str(self.scenario.date(days))
+        for table, key in ("introductions", "date"), ("interventions", "start"):
+            plan = plan.edited(
+                [table], [entry for entry in plan.keys[table] if str(entry.get(key, "")) < end]
+            )
+        return plan
+
+    @property
+    def folder(self) -> Path:
+        """Where users' own modules are."""
+        return self.file.parent if self.file else Path()
+
     def toggled(self, virus: str) -> "Plan":
         return replace(self, left_out=self.left_out ^ {virus})
 
     def is_left_out(self, virus: str) -> bool:
         return virus.casefold() in map(str.casefold, self.left_out)
 
+    def without_left_out(self, entry: Mapping[str, Any]) -> dict[str, Any] | None:
+        """An introduction or intervention without the viruses left out; None if it is about them alone."""
+        kept = {}
+        for key, value in entry.items():
+            if key == "virus" and self.is_left_out(str(value)):
+                return None
+            if isinstance(value, dict | list) and value:
+                names = [name for name in value if not self.is_left_out(str(name))]
+                if not names:
+                    return None
+                value = {name: value[name] for name in names} if isinstance(value, dict) else names
+            kept[key] = value
+        return kept
+
     @cached_property
     def text(self) -> str:
-        """The scenario file, without the viruses left out or their introductions and risks."""
+        """The scenario file, without the viruses left out or what concerns only them."""
         keys = copy.deepcopy(dict(self.keys))
         keys["virus"] = {name: table for name, table in keys["virus"].items() if name not in self.left_out}
-        keys["introductions"] = [e for e in keys["introductions"] if not self.is_left_out(e["virus"])]
+        keys["introductions"] = list(map(whole_people, keys["introductions"]))
+        for table in "introductions", "interventions":
+            keys[table] = list(filter(None, map(self.without_left_out, keys[table])))
         risks = [keys["outcomes"][key] for key in BY_VIRUS] if "outcomes" in keys else []
         groups = [
             own for group in keys["risk_groups"].values() for own in group.values() if type(own) is dict
@@ -96,12 +146,6 @@ class Plan:
 
     @cached_property
     def scenario(self) -> Scenario:
-        size = self.keys["city"].get("size")
-        if not (isinstance(size, int) and 1 <= size <= LARGEST_SIZE):
-            raise InputError(
-                f"size: a town has from 1 to {LARGEST_SIZE:,} people. Give a whole number in that range; "
-                "`respvirus run` simulates larger places."
-            )
         scenario = Scenario(**tomllib.loads(self.text), file=self.file)
         solved_transmissibility(scenario)  # so that one which is out of reach is refused with the edit
         return scenario
@@ -112,6 +156,12 @@ class Plan:
         scenario = self.scenario
         classes = [*scenario.classes, *map(type, scenario.viruses + scenario.interventions)]
         return sorted({cls.__module__ for cls in classes if not cls.__module__.startswith("respvirus.")})
+
+
+def whole_people(introduction: Mapping[str, Any]) -> dict[str, Any]:
+    """Scaling leaves fractions of people. A virus that is brought in at all comes in at least one."""
+    people = introduction.get("people", 0)
+    return {**introduction, "people": max(round(people), 1) if people else 0}
 
 
 def _holder(keys: Any, key: Key) -> Any:
@@ -144,7 +194,7 @@ def _notes(given: Scenario, size: int) -> tuple[str, ...]:
         "The key engine is not used: the town runs on the Mesa engine.": (
             written.get("engine", "mesa").casefold() != "mesa"
         ),
-        f"Counts of people and doses are as written, not scaled from the city's {given.city.people:,}.": (
+        f"Introductions and daily doses are scaled from the city's {given.city.people:,} people.": (
             size != given.city.people and (given.introductions or given.interventions)
         ),
     }

@@ -22,6 +22,8 @@ _SETTINGS = {
     "SOLARA_TELEMETRY_SERVER_USER_ID": "none",
     "SOLARA_THEME_SHOW_BANNER": "false",
     "SOLARA_THEME_LOADER": "plain",
+    "SOLARA_THEME_VARIANT": "light",  # the viruses' colours need a light ground
+    "SOLARA_THEME_VARIANT_USER_SELECTABLE": "false",
     "SOLARA_THEME_TITLE": "respvirus",
 }
 
@@ -35,7 +37,8 @@ def serve(file: str | Path | None, size: int | None, port: int) -> None:
         from respvirus.page.town import Town
 
         first_plan = Plan.load(file, size)
-        Town.of(first_plan, day=1)  # a fault in a user's class, and any compiling, come before the page
+        # A fault in a user's class, and any compiling, come before the page.
+        Town.of(first_plan, day=1).chance.run_to(1)
         os.environ.update(_SETTINGS)
         warnings.filterwarnings("ignore", "Cookies with samesite=none")  # about embedding in other sites
         import uvicorn

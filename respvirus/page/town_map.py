@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from respvirus.city import HOME
+import numpy as np
+
+from respvirus.city import COMMUNITY, HOME
 from respvirus.engines.agents.collectives import Collective, Place
 from respvirus.page.svg import Layers, dots, tag, text, tooltip
 from respvirus.page.town import Town
@@ -18,6 +20,7 @@ _HEADINGS = {
     "school": "School classes",
     "college": "College groups",
     "work": "Workplaces",
+    COMMUNITY: "Community: those now infected who caught it there",
 }
 
 
@@ -47,10 +50,17 @@ class TownMap:
         for setting in [HOME, *town.city.settings]:
             if section := [place for place in places if place.setting == setting]:
                 self._add_section(setting, section)
+        self._community: dict[str, Any] = {}  # its box
+        if COMMUNITY in town.shown.open and COMMUNITY not in town.city.settings:
+            top, height = self._height + HEADING, 3 * self._dot
+            self._community = {"x": 0, "y": top, "width": WIDTH, "height": height, "rx": self._dot / 3}
+            self._headings[COMMUNITY], self._height = top - 6, top + height + 2
         self._back = "".join(
             tag("rect", tooltip(name_of(place)), class_="place", data_place=number, **self._boxes[place])
             for number, place in enumerate(places)
         ) + dots(self._spots.values(), 0.5 * self._dot, class_="well")
+        if self._community:
+            self._back += tag("rect", class_="community", **self._community)
 
     def _add_section(self, setting: str, places: Sequence[Place]) -> None:
         """In rows, like words on a page."""
@@ -71,11 +81,31 @@ class TownMap:
             x, bottom = x + (columns + GAP) * dot, max(bottom, y + rows * dot)
         self._height = bottom + 2
 
+    def _spots_of(self, chosen: np.ndarray) -> list[tuple[float, float]]:
+        people = (self._town.engine.people[index] for index in np.flatnonzero(chosen).tolist())
+        return [self._spots[place, p.index] for p in people for place in (p.household, p.collective) if place]
+
+    def _in_community(self) -> list[tuple[str, tuple[float, float]]]:
+        """The virus and the spot of each such person. When the box is full, dots move closer together."""
+        if not self._community:
+            return []
+        town, dot = self._town, self._dot
+        viruses = sorted(
+            person.course.virus.name
+            for person in town.infected
+            if person.course and town.sources.get(person.index, (-1, ""))[1] == COMMUNITY
+        )
+        step = min(dot, (WIDTH - dot) / (len(viruses) // 3 + 1))
+        top = self._community["y"]
+        return [
+            (name, (dot / 2 + i // 3 * step, top + (i % 3 + 0.5) * dot)) for i, name in enumerate(viruses)
+        ]
+
     def draw(self, chosen: Place) -> Layers:
         town, dot = self._town, self._dot
         spots, isolated = defaultdict(list), []
         viruses: dict[Place, Counter[str]] = defaultdict(Counter)
-        for person in town.carriers:
+        for person in town.infected:
             assert person.course
             for place in filter(None, (person.household, person.collective)):
                 spots[person.course.virus.name].append(spot := self._spots[place, person.index])
@@ -86,6 +116,10 @@ class TownMap:
             tag("rect", class_="tint", fill=town.colours[counts.most_common(1)[0][0]], **self._boxes[place])
             for place, counts in viruses.items()
         ]
+        front.append(dots(self._spots_of(~town.alive), 0.6 * dot, class_="absent"))
+        front.append(dots(self._spots_of(town.vaccinated & town.alive), 0.62 * dot, class_="vaccinated"))
+        for name, spot in self._in_community():
+            spots[name].append(spot)
         front += [dots(points, 0.95 * dot, stroke=town.colours[name]) for name, points in spots.items()]
         front.append(dots(isolated, 0.45 * dot, class_="hole"))
         front += [
@@ -96,6 +130,8 @@ class TownMap:
         for setting, y in self._headings.items():
             words = _HEADINGS.get(setting, setting.replace("_", " ").capitalize())
             is_open = setting == HOME or town.shown.open[setting]
-            front.append(text(words if is_open else f"{words} (closed)", 0, y, class_="heading" * is_open))
+            front.append(
+                text(words if is_open else f"{words} (closed)", 0, y, class_="heading" if is_open else "")
+            )
         front.append(tag("rect", class_="chosen", **self._boxes[chosen]))
         return Layers(WIDTH, self._height, self._back, "".join(front))

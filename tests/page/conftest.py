@@ -53,7 +53,7 @@ replicates = 3
 engine = "fast"
 city = {start = 2022-09-05, temperature = "weather.csv"}
 parameters = {base = "abm-ari", duration = 0.3, susceptibility = {RV = 2.0}}
-introductions = [{virus = "novel", date = 2022-09-06, people = 10}]
+introductions = [{virus = "novel", date = 2022-09-06, people = 50_000}]
 interventions = [{type = "town_study:Masks"}]
 outcomes = {per = "symptomatic", admission = {Novel = 0.5}}
 

@@ -23,7 +23,7 @@ from playwright.sync_api import expect
 pytestmark = pytest.mark.slow
 
 COMMAND = os.environ.get("RESPVIRUS_COMMAND") or Path(sys.executable).with_name("respvirus")
-PICTURES = ("Town map", "Contact graph", "Carriers by virus", "Carriers by age")
+PICTURES = ("Town map", "Contact graph", "Infected, by virus", "Infected, by age")
 PATIENCE = 120_000  # ms; other tests run beside these
 expect.set_options(timeout=PATIENCE)
 
@@ -52,7 +52,7 @@ def address(browser, study, offline):
 def context(browser, address):
     """Every request must go to our own server, and succeed."""
     faults = []
-    with closing(browser.new_context(viewport={"width": 1500, "height": 1000})) as context:
+    with closing(browser.new_context(viewport={"width": 1500, "height": 1100})) as context:
         context.set_default_timeout(PATIENCE)
         context.on("request", lambda r: r.url.startswith((address, "blob:")) or faults.append(r.url))
         context.on("response", lambda r: r.status < 400 or faults.append(r.url))
@@ -68,8 +68,27 @@ def open_tab(context, address):
     return tab
 
 
+def reach(tab, target):
+    """Move the focus there with the Tab key alone."""
+    target.wait_for()
+    handle = target.element_handle()
+    ahead = "it => !(document.activeElement.compareDocumentPosition(it) & Node.DOCUMENT_POSITION_PRECEDING)"
+    for _ in range(150):
+        if handle.evaluate("it => it == document.activeElement"):
+            return target
+        tab.keyboard.press("Tab" if handle.evaluate(ahead) else "Shift+Tab")
+    pytest.fail(f"the keyboard cannot reach {target}")
+
+
 def press(tab, button):
-    tab.get_by_role("button", name=button).click()
+    expect(target := tab.get_by_role("button", name=button, exact=True)).to_be_enabled()
+    reach(tab, target)
+    tab.keyboard.press("Enter")
+
+
+def unfold(tab, title):
+    reach(tab, tab.locator("summary", has_text=title))
+    tab.keyboard.press("Enter")
 
 
 def step_to(tab, first, last):
@@ -79,15 +98,21 @@ def step_to(tab, first, last):
 
 
 def enter(tab, label, text):
-    field = tab.get_by_role("textbox", name=label, exact=True)
-    field.fill(text)
-    field.press("Enter")
+    field = reach(tab, tab.get_by_role("textbox", name=label, exact=True))
+    tab.keyboard.press("Control+A")
+    tab.keyboard.press("Delete")
+    tab.keyboard.type(text + "\n")
     return field
 
 
 def choose(tab, label, option):
-    tab.locator(".v-select", has_text=label).click()
-    tab.get_by_role("option", name=option).last.click()
+    reach(tab, tab.get_by_role("combobox", name=label))
+    tab.keyboard.type(option)
+
+
+def add(tab, label, option):
+    choose(tab, label, option)
+    press(tab, label)
 
 
 def pixels(tab):
@@ -108,10 +133,10 @@ def coloured(part):
 
 
 def changes(tab, action):
-    before = tab.get_by_role("img", name="Carriers by virus").inner_html()
+    before = tab.get_by_role("img", name="Infected, by virus").inner_html()
     action()
     tab.wait_for_function(
-        "old => document.querySelector('[aria-label=\"Carriers by virus\"]').innerHTML != old", arg=before
+        "old => document.querySelector('[aria-label=\"Infected, by virus\"]').innerHTML != old", arg=before
     )
 
 
@@ -121,7 +146,7 @@ def download(tab, button):
     return started.value.path().read_bytes()
 
 
-def test_a_lesson(context, address, study, tmp_path):
+def test_a_lesson_by_keyboard_alone(context, address, study, tmp_path, barriers):
     tab = open_tab(context, address)
     for words in ("Mon 5 September 2022", "1.0 °C", "school open", "among 2,000"):
         expect(tab.locator(".today")).to_contain_text(words)
@@ -132,36 +157,51 @@ def test_a_lesson(context, address, study, tmp_path):
     step_to(tab, 1, 7)
     expect(tab.locator(".today")).to_contain_text("school closed")
     stepped = pixels(tab)
-    for name in ("Town map", "Carriers by virus", "Carriers by age"):
+    for name in ("Town map", "Infected, by virus", "Infected, by age"):
         assert coloured(stepped[name]) > coloured(first[name]), name
 
-    # So many that the chosen class has carriers too.
-    press(tab, "Introductions")
-    changes(tab, lambda: enter(tab, "people", "1200"))
+    # So many that the chosen class has infected pupils too.
+    unfold(tab, "Introductions")
+    changes(tab, lambda: enter(tab, "People infected", "1200"))
     changed = pixels(tab)
     for name in PICTURES:
         assert not np.array_equal(changed[name], stepped[name]), name
     assert coloured(changed["Contact graph"]) > coloured(stepped["Contact graph"])
     expect(tab.locator(".today")).to_contain_text("Day 7 of")
 
-    tab.locator("[data-place]").last.click()
-    expect(tab.locator(".v-select", has_text="Who meets whom")).to_contain_text("Household")
+    expect(tab.locator(".verdict")).to_contain_text("more than chance alone is likely to make")
+    assert tab.locator(".curve.earlier").count() == 5
+    expect(tab.get_by_role("columnheader", name="Earlier")).to_be_visible()
+
+    field = enter(tab, "People infected", "")
+    expect(field).to_have_accessible_description(re.compile("Write a whole number.*Nothing was changed"))
+    expect(field).to_have_value("")
+    field = enter(tab, "Seed", "1,5")
+    expect(field).to_have_accessible_description(re.compile("Write a whole number"))
+    expect(field).to_have_value("1,5")
 
     choose(tab, "Constants of", "Novel")
-    expect(tab.get_by_role("textbox", name="load")).to_have_value("6.0")
-    changes(tab, tab.locator(".dial", has_text="Transmissibility").locator(".v-slider").click)
-    expect(tab.get_by_role("textbox", name="Transmissibility")).to_have_value("2.5")
-    changes(tab, tab.get_by_role("switch", name="RV").click)
-    press(tab, "Interventions")
-    choose(tab, "Add an intervention", "warming")
-    expect(tab.get_by_role("textbox", name="degrees")).to_have_value("2.0")
-
-    field = enter(tab, "Seed", "1,5")
-    expect(tab.get_by_role("alert")).to_contain_text("Nothing was changed. Seed: '1,5' is not a number")
-    expect(field).to_have_value("5")
+    unfold(tab, "More constants")
+    expect(tab.get_by_role("textbox", name="Load")).to_have_value("6")
+    reach(tab, tab.get_by_role("slider", name="Transmissibility"))
+    changes(tab, lambda: tab.keyboard.press("End"))
+    expect(tab.get_by_role("textbox", name="Transmissibility")).to_have_value("5")
+    reach(tab, tab.get_by_role("checkbox", name="Rhinovirus"))
+    changes(tab, lambda: tab.keyboard.press("Space"))
+    add(tab, "Add an intervention", "Vaccination")
+    expect(tab.get_by_role("row", name="Doses")).to_contain_text(re.compile("1,000|999"))
+    enter(tab, "Ages", "3-14")
+    expect(tab.get_by_role("row", name="Doses")).not_to_contain_text(re.compile("1,000|999"))
+    field = enter(tab, "Coverage", "50")
+    expect(field).to_have_accessible_description(re.compile(r"^50\S* is not allowed"))
+    assert barriers(tab) == {}
+    tab.keyboard.press("Tab")
+    tab.wait_for_timeout(1100)  # after which typing in a list starts afresh
+    add(tab, "Add an intervention", "Warming")
+    expect(tab.get_by_role("textbox", name="Degrees")).to_have_value("2")
 
     other = open_tab(context, address)
-    expect(other.get_by_role("switch", name="RV")).to_be_checked()
+    expect(other.get_by_role("checkbox", name="Rhinovirus")).to_be_checked()
     step_to(other, 1, 1)
     tab.bring_to_front()
     step_to(tab, 8, 9)
@@ -185,10 +225,32 @@ def test_a_lesson(context, address, study, tmp_path):
     step_to(tab, 15, 15)
     press(tab, "Reset")
     expect(tab.locator(".today")).to_contain_text("Day 0 of 20")
-    expect(tab.get_by_role("switch", name="RV")).not_to_be_checked()
+    expect(tab.get_by_role("checkbox", name="Rhinovirus")).not_to_be_checked()
 
     press(other, "▶")  # the server must stop even so
     expect(other.locator(".today")).not_to_contain_text("Day 1 of")
+
+
+def test_a_tablet_and_a_pointer(context, address):
+    tab = open_tab(context, address)
+    tab.set_viewport_size({"width": 768, "height": 1024})
+    tab.locator("[data-place]").last.click()
+    expect(tab.get_by_role("combobox", name="Who meets whom").locator("option:checked")).to_contain_text(
+        "Household"
+    )
+    for part in tab.get_by_role("button", name="▶"), tab.get_by_text("Mon 5 September 2022"):
+        expect(part).to_be_in_viewport(ratio=1)
+    for count in 2, 3:
+        tab.get_by_role("button", name="Add an intervention").click()
+        expect(tab.locator(".entry:visible")).to_have_count(count)
+    # So slowly that the next entry's button has moved under the pointer.
+    tab.get_by_role("button", name="Remove School closure").first.hover()
+    for click in 1, 2:
+        tab.mouse.down(click_count=click), tab.mouse.up(click_count=click)
+        expect(tab.locator(".entry:visible")).to_have_count(2)
+    tab.get_by_role("button", name="Step").click()
+    expect(tab.locator(".today")).to_contain_text("Day 1 of")
+    expect(tab.locator(".entry:visible")).to_have_count(2)
 
 
 def test_only_its_own_page_is_served(address):
