@@ -115,7 +115,7 @@ def run(arguments: argparse.Namespace) -> None:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the notes repeat them
         learner.set_params(**given).fit(arguments.data)
 
-    from dbn_learning.report import write_report
+    from dbn_learning.report import build_report
 
     tables = {
         "arcs": learner.arcs_,
@@ -128,7 +128,7 @@ def run(arguments: argparse.Namespace) -> None:
             if table is not None:
                 write_table(table, staging / f"{name}.csv")
         learner.model_.save(staging / "model.json")
-        write_report(learner, arguments.data.name, staging / "report.html")
+        build_report(learner, arguments.data.name).write(staging / "report.html")
         details = {
             "data": arguments.data.resolve(),
             "seed": learner.seed,

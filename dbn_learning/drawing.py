@@ -1,143 +1,139 @@
-"""Drawings of a network, from rows of the table of arcs. All lengths are in inches."""
+"""Drawings of a network, from rows of the table of arcs."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
+import altair as alt
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from dbn_learning.layout import in_layers, in_rows
-from respvirus.io.plots import COLOURS, WIDTH, style
+from respvirus.io import charts
+from respvirus.io.charts import Chart
+from respvirus.io.palette import COLOURS, INK
 
-type Point = tuple[float, float]
+type Point = tuple[float, float]  # with y downwards
 
-_MEANINGS: dict[str, tuple[str, Any]] = {
-    "from its own past": ("#b4bcc6", "solid"),
-    "from another's past": (COLOURS[1], "solid"),
-    "within the slice": (COLOURS[0], "solid"),
-    "within the slice, direction not settled": (COLOURS[2], "dashed"),
+_KINDS = {  # with their colours and dashes
+    "from its own past": ("#9aa4b0", [2, 2]),
+    "from another's past": (COLOURS[1], [1, 0]),
+    "within the slice": (COLOURS[0], [1, 0]),
+    "direction not settled": (COLOURS[2], [6, 3]),
 }
+_WIDTH, _PIXELS = 9.0, 100  # of the layered drawing, whose layout is in inches; and pixels to an inch
 _HALF_BOX = 0.11
-_LONGEST_LABEL = 30
+_LONGEST_LABEL = 26
 
 
-def _label(name: str) -> str:
-    half = _LONGEST_LABEL // 2
-    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
-
-
-def _box_width(name: str) -> float:
-    return max(0.6, sum(0.066 if letter.islower() else 0.078 for letter in _label(name)) + 0.2)
-
-
-def _curve(*points: Point) -> np.ndarray:
-    """A cubic Bézier curve."""
-    t = np.linspace(0, 1, 24)[:, None]
-    return np.hstack([(1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3]) @ np.array(points)
-
-
-class _Canvas:
-    def __init__(self, height: float) -> None:
-        self.figure = Figure(figsize=(WIDTH, height))
-        self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
-        self.axes.set_axis_off()
-
-    def text(self, x: float, y: float, text: str, ha: str = "center", weight: str = "normal") -> None:
-        self.axes.text(x, y, text, ha=ha, va="center_baseline", size=8.5, weight=weight)
-
-    def boxes(self, centres: dict[str, Point], widths: dict[str, float], drivers: Collection[str]) -> None:
-        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-        fills = ["#fdf0d5" if name in drivers else "#eef3f8" for name in centres]
-        shapes = [corners * (widths[name] / 2, _HALF_BOX) + centre for name, centre in centres.items()]
-        self.axes.add_collection(
-            PolyCollection(shapes, facecolors=fills, edgecolors="#aab3bd", linewidths=0.6)
-        )
-        for name, centre in centres.items():
-            self.text(*centre, _label(name))
-
-    def arcs(self, arcs: pd.DataFrame, paths: list[np.ndarray]) -> None:
-        lagged, own, settled = arcs["lag"] > 0, arcs["parent"] == arcs["child"], arcs["settled"]
-        widths = 0.4 + 2 * arcs.get("confidence", pd.Series(0.63, arcs.index)) ** 2
-        keys = []
-        kinds = (own, lagged & ~own, ~lagged & settled, ~settled)
-        for (meaning, (colour, line)), rows in zip(_MEANINGS.items(), kinds, strict=True):
-            if lines := [paths[row] for row in np.flatnonzero(rows)]:
-                keys.append(Line2D([], [], color=colour, linestyle=line, label=meaning))
-                self.axes.add_collection(
-                    LineCollection(lines, colors=colour, linewidths=widths[rows], linestyles=line)
-                )
-                if line == "solid":
-                    heads = list(map(_arrowhead, lines))
-                    self.axes.add_collection(PolyCollection(heads, facecolors=colour, zorder=3))
-        self.figure.legend(handles=keys, loc="upper left", ncols=len(_MEANINGS))
-
-
-def _arrowhead(path: np.ndarray) -> np.ndarray:
-    back = path - path[-1]
-    along = back[np.flatnonzero(np.hypot(*back.T) > 0.08)[-1]]
-    along *= 0.1 / np.hypot(*along)
-    across = along[::-1] * (0.35, -0.35)
-    return path[-1] + np.array([(0, 0), along + across, along - across])
-
-
-def draw_slices(names: Sequence[str], arcs: pd.DataFrame, drivers: Collection[str]) -> Figure:
+def draw_slices(names: Sequence[str], arcs: pd.DataFrame, drivers: Collection[str], title: str) -> Chart:
     """A row for each variable and a column for each slice. Arcs within slice t bow out to its right."""
     names = in_rows(names, list(zip(arcs["parent"], arcs["child"], strict=True)))
-    pitch, box = float(np.clip(4 / len(names), 0.26, 0.55)), max(map(_box_width, names))
-    y = {name: 0.8 + pitch * (row + 0.5) for row, name in enumerate(names)}
-    lags, right = sorted({0, *arcs["lag"].tolist()}), 0.78 * WIDTH
-    x = dict(zip(lags, np.linspace(right - box, box + 0.1, len(lags)).tolist(), strict=True))
-    paths = []
+    y, lags = {name: row for row, name in enumerate(names)}, sorted({0, *arcs["lag"].tolist()})
+    x = dict(zip(lags, np.linspace(1, 0, len(lags)).tolist(), strict=True))
+    paths: list[list[Point]] = []
     for parent, lag, child in zip(arcs["parent"], arcs["lag"], arcs["child"], strict=True):
         start, end = y[parent], y[child]
-        shift = 0.09 * np.tanh((start - end) / (3 * pitch))  # arcs that meet at a node arrive apart
+        end += 0.22 * np.tanh((start - end) / 3)  # arcs that meet at a node arrive apart
         if lag:
-            bend = 0.35 * (x[0] - x[lag])
-            lift = 0.6 * pitch * (parent == child and lag != lags[1])  # over the slices between
-            middle = (x[lag] + bend, start - lift), (x[0] - bend, end + shift - lift)
-            paths.append(_curve((x[lag], start), *middle, (x[0], end + shift)))
+            bend = 0.3 * (1 - x[lag])
+            lift = 0.5 if parent == child and lag != lags[1] else 0  # over the slices between
+            paths.append([(x[lag], start), (x[lag] + bend, start - lift), (1 - bend, end - lift), (1, end)])
         else:
-            bow = right + min(WIDTH - right, 0.3 + 0.6 * abs(start - end))
-            start, end = start - shift, end + shift
-            paths.append(_curve((right, start), (bow, start), (bow, end), (right, end)))
-    with style():
-        canvas = _Canvas(pitch * len(names) + 0.9)
-        canvas.arcs(arcs, paths)
-        canvas.boxes({name: (x[0] + box / 2, y[name]) for name in names}, dict.fromkeys(names, box), drivers)
-        canvas.text(x[0] + box / 2, 0.65, "t", weight="bold")
-        starts = [path[0] for path, lag in zip(paths, arcs["lag"], strict=True) if lag]
-        canvas.axes.plot(*np.transpose(starts), "o", color="#5b6775", markersize=5)
-        for lag in lags[1 :: 1 + len(lags) // 13]:  # as many as have room
-            canvas.text(x[lag], 0.65, f"t − {lag}", weight="bold")
-        for name in names:
-            canvas.text(x[lags[-1]] - 0.12, y[name], _label(name), ha="right")
-    return canvas.figure
+            bow = 1.1 + 0.3 * abs(start - end) / len(names)
+            paths.append([(1, start), (bow, start), (bow, end), (1, end)])
+    axes = _axes((-0.04, max(1.04, *(at for path in paths for at, _ in path))), (len(names) - 0.5, -0.6))
+    plain = {"title": None, "ticks": False, "domain": False, "labelColor": INK, "labelOverlap": False}
+    slices = f"{['t' if lag == 0 else f't − {lag}' for lag in lags]}[round((1 - datum.value) * {len(lags) - 1})]"
+    axes["x"]["axis"] = plain | {"values": list(x.values()), "labelExpr": slices, "orient": "top", "grid": False, "labelOverlap": True, "labelFlush": False}
+    labels = [_label(name, drivers) for name in names]
+    axes["y"]["axis"] = plain | {"values": list(y.values()), "labelExpr": "variables[datum.value]", "grid": True}
+    nodes = pd.DataFrame([(x[lag], y[name], name) for lag in lags for name in names], columns=["x", "y", "name"])
+    dot = {"type": "point", "filled": True, "color": INK, "size": 35, "opacity": 1}
+    tips = [90 if lag else 270 for lag in arcs["lag"]]
+    layers = [*_arcs(arcs, paths, tips, axes, gap=4), charts.layer(dot, axes | {"tooltip": {"field": "name"}}, nodes)]
+    height = int(np.clip(400 / len(names), 22, 50)) * len(names)
+    return _whole(arcs, layers, title, 640, height, params=[alt.VariableParameter(name="variables", value=labels)])
 
 
-def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str]) -> Figure:
+def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str], title: str) -> Chart:
     """Arcs of lag 0, with parents above their children."""
     pairs = list(zip(arcs["parent"], arcs["child"], strict=True))
-    boxes, pitch = {name: _box_width(name) for pair in pairs for name in pair}, 0.7
-    vertices, routes = in_layers(pairs, WIDTH, boxes)
-    at = {vertex: (x, 0.6 + pitch * layer) for vertex, (x, layer) in vertices.items()}
+    boxes = {name: max(0.6, 0.072 * len(_label(name, drivers)) + 0.2) for pair in pairs for name in pair}
+    vertices, routes = in_layers(pairs, _WIDTH, boxes)
+    at = {vertex: (x, 0.7 * layer) for vertex, (x, layer) in vertices.items()}
     paths = []
     for pair, route in zip(pairs, routes, strict=True):
         points = np.array([at[vertex] for vertex in route])
         for end, beside in ((0, 1), (-1, -2)):  # an arc meets a box on the side that it comes from
             points[end, 0] += 0.4 * boxes[pair[end]] * np.tanh((at[route[beside]][0] - points[end, 0]) / 1.5)
-        pieces = []
+        path: list[Point] = [(points[0, 0], points[0, 1] + _HALF_BOX)]
         for (x0, y0), (x1, y1) in pairwise(points):
-            top, bottom = y0 + _HALF_BOX, y1 - _HALF_BOX
-            pieces.append(_curve((x0, top), (x0, top + 0.2), (x1, bottom - 0.28), (x1, bottom)))
-        paths.append(np.vstack(pieces))
-    with style():
-        canvas = _Canvas(max(y for _, y in at.values()) + 0.25)
-        canvas.arcs(arcs, paths)
-        canvas.boxes(
-            {vertex: point for vertex, point in at.items() if isinstance(vertex, str)}, boxes, drivers
-        )
-    return canvas.figure
+            path += [(x0, y0 + _HALF_BOX + 0.12), (x1, y1 - _HALF_BOX - 0.2)]
+        paths.append([*path, (points[-1, 0], points[-1, 1] - _HALF_BOX)])
+    nodes = pd.DataFrame([(*at[name], _label(name, drivers), name) for name in boxes], columns=["x", "y", "label", "name"])
+    half = np.array(list(boxes.values())) / 2
+    nodes = nodes.assign(left=nodes["x"] - half, right=nodes["x"] + half, top=nodes["y"] - _HALF_BOX, bottom=nodes["y"] + _HALF_BOX)
+    across = [*nodes["left"], *nodes["right"], *(x for path in paths for x, _ in path)]
+    axes = _axes((min(across), max(across)), (nodes["bottom"].max(), -_HALF_BOX))
+    corners = {"x": axes["x"] | {"field": "left"}, "x2": {"field": "right"}}
+    corners |= {"y": axes["y"] | {"field": "top"}, "y2": {"field": "bottom"}}
+    layers = [
+        *_arcs(arcs, paths, [180] * len(paths), axes, gap=0),
+        charts.layer({"type": "rect", "fill": "#eef3f8", "stroke": "#aab3bd"}, corners, nodes),
+        charts.layer({"type": "text", "color": INK}, axes | {"text": {"field": "label"}, "tooltip": {"field": "name"}}, nodes),
+    ]
+    width, height = _PIXELS * np.ptp(across), _PIXELS * (nodes["bottom"].max() + _HALF_BOX)
+    return _whole(arcs, layers, title, round(width), round(height), usermeta={"fixedWidth": True, "longestSeries": 21})
+
+
+def _label(name: str, drivers: Collection[str]) -> str:
+    half = _LONGEST_LABEL // 2
+    short = name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
+    return f"{short} (driver)" if name in drivers else short
+
+
+def _axes(x: tuple[float, float], y: tuple[float, float]) -> dict[str, Any]:
+    return {
+        name: {"field": name, "type": "quantitative", "axis": None}
+        | {"scale": {"domain": list(map(float, domain)), "nice": False, "zero": False}}
+        for name, domain in (("x", x), ("y", y))
+    }
+
+
+def _arcs(arcs: pd.DataFrame, paths: list[list[Point]], tips: list[int], axes: dict[str, Any], gap: int) -> list[alt.Chart]:
+    """Curves that follow `paths`, and arrowheads that point `tips` degrees from up, `gap` pixels short."""
+    lagged, own = arcs["lag"] > 0, arcs["parent"] == arcs["child"]
+    kinds = np.select([own, lagged, arcs["settled"]], list(_KINDS)[:3], list(_KINDS)[3])
+    shown = arcs.filter(["parent", "lag", "child", "strength", "confidence"])
+    width = 0.6 + 2.5 * arcs.get("confidence", 0.63) ** 2
+    rows = shown.assign(kind=kinds, width=width, tip=tips).reset_index(drop=True).reset_index(names="arc")
+    points = [(arc, step, *point) for arc, path in enumerate(paths) for step, point in enumerate(path)]
+    points_of_arcs = pd.DataFrame(points, columns=["arc", "step", "x", "y"]).round(3).merge(rows)
+    used = [kind for kind in _KINDS if kind in kinds]
+    by_kind = {"field": "kind", "type": "nominal", "legend": {"title": None, "symbolType": "stroke", "symbolSize": 700}}
+    colour, dash = ({"scale": {"domain": used, "range": [_KINDS[kind][i] for kind in used]}} for i in (0, 1))
+    line = {
+        "color": by_kind | colour,
+        "strokeDash": by_kind | dash,
+        "strokeWidth": {"field": "width", "type": "quantitative", "scale": None},
+        "detail": {"field": "arc"},
+        "order": {"field": "step", "type": "quantitative"},
+    }
+    head = {
+        "fill": by_kind | colour | {"legend": None},
+        "angle": {"field": "tip", "type": "quantitative", "scale": None},
+    }
+    ends = points_of_arcs.drop_duplicates("arc", keep="last")
+    arrow = {"type": "point", "shape": f"M0 {gap}l3.5 9h-7z", "size": 4, "strokeWidth": 0, "opacity": 1}
+    tooltip = {"tooltip": charts.tooltip(shown)}
+    return [
+        charts.layer({"type": "line", "interpolate": "basis"}, axes | line | tooltip, points_of_arcs),
+        charts.layer(arrow, axes | head | tooltip, ends[ends["kind"] != list(_KINDS)[3]]),
+    ]
+
+
+def _whole(arcs: pd.DataFrame, layers: list[alt.Chart], title: str, width: int, height: int, **more: Any) -> Chart:
+    """The arcs themselves are the chart's table, and so what a reader saves."""
+    more = {"usermeta": {"longestSeries": 21}} | more
+    return alt.LayerChart(data=arcs, layer=layers, title=title, width=width, height=height, **more)

@@ -36,6 +36,7 @@ from dbn_learning.regression.seasons import find_calendar
 from respvirus.io import InputError, suggest
 from respvirus.io.progress import announce_compilation
 from respvirus.io.provenance import Stopwatch
+from respvirus.io.reporters import Reported
 
 MAX_COLUMNS, MAX_ALL_STATES = 2000, 10_000
 """The most variables, and the most of their states, each times (lags + 1)."""
@@ -50,7 +51,7 @@ class ConvergenceWarning(UserWarning):
 
 
 @dataclass(kw_only=True, eq=False)
-class DBNLearner:
+class DBNLearner(Reported):
     """Learns a dynamic Bayesian network from a table with `sequence`, `time` and a column for each variable.
 
     `fit` sets `model_`, `arcs_`, `ranking_` (every candidate arc's score), `false_arcs_` (how many of the
@@ -58,6 +59,8 @@ class DBNLearner:
     score), `notes_`, `effort_`, `seconds_` and `settings_`; also `confidence_` after a bootstrap, and
     `blankets_` after the paper's method.
     """
+
+    report_kind = "dbn"
 
     method: str = "iterated"
     """iterated, paper, hill-climbing, or fixed: only the `required` arcs."""

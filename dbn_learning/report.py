@@ -1,8 +1,7 @@
-"""report.html for a learned network."""
+"""The report of a learned network."""
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from dbn_learning.learner import DBNLearner
 from dbn_learning.learning.results import false_arcs_note
 from dbn_learning.model.network import DynamicNetwork
 from dbn_learning.model.regressions import RegressionNode
+from respvirus.io import InputError
 from respvirus.io.report import Report
 
 MAX_DRAWN, EXCERPT = 80, 30
@@ -34,11 +34,25 @@ _METHODS = {
 }
 
 
-def write_report(learner: DBNLearner, source: str, path: Path) -> None:
+def build_report(learner: DBNLearner | DynamicNetwork, source: str = "a table") -> Report:
+    """What was learned from `source`: the strongest arc and any warning, then drawings and tables.
+
+    Of a network alone, such as a loaded one, it has only the transition network's drawing and the variables.
+    """
+    if isinstance(learner, DynamicNetwork):
+        report = Report("Dynamic Bayesian network")
+        _show_network(report, learner.variables, _arcs_of(learner), "a slice", "transition")
+        report.table(_variables(learner))
+        return report
+    if not hasattr(learner, "model_"):
+        raise InputError("Call `fit` before `plot`.")
     model, arcs, settings = learner.model_, learner.arcs_, learner.settings_
     score = settings.criterion.upper() if len(settings.criterion) == 3 else settings.criterion
     transition, summary = arcs[arcs["network"] == "transition"], learner.networks_.iloc[-1]
     report = Report("Dynamic Bayesian network", f"Learned from {source} by {_METHODS[settings.method]}")
+    report.answer(_answer(transition))
+    for note in learner.notes_:
+        report.warning(note)
     report.headline(
         {
             "Variables": len(model.variables),
@@ -49,8 +63,7 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
             "Direction not settled": int((~transition["settled"]).sum()),
         }
     )
-    for note in false_arcs_note(arcs), *learner.notes_:
-        report.text(note)
+    report.text(false_arcs_note(arcs))
 
     report.section("Transition network")
     report.text(
@@ -58,13 +71,13 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
         "that the parent helps to predict the child given its other parents. It is a cause only if nothing "
         f"left out of the data drives both. Strength is the {score} score that its removal would lose."
     )
-    _show_network(report, model.variables, transition, "a slice")
+    _show_network(report, model.variables, transition, "a slice", "transition")
     if len(others := learner.ranking_[~learner.ranking_["learned"]].drop(columns="learned")):
         report.details("The strongest candidates that were left out; ranking.csv has all", others.head(TOP))
     report.section("Initial network")
     initial = arcs[arcs["network"] == "initial"]
     for index, into_slice in initial[initial["slice"] < MAX_SLICES].groupby("slice"):
-        _show_network(report, model.variables, into_slice, f"slice {index}")
+        _show_network(report, model.variables, into_slice, f"slice {index}", f"slice_{index}")
     if bare := [str(index) for index in sorted(set(range(model.lags)) - set(initial["slice"]))]:
         report.text(f"There are no arcs into {'slices' if len(bare) > 1 else 'slice'} {', '.join(bare)}.")
     if len(later := initial[initial["slice"] >= MAX_SLICES]):
@@ -80,7 +93,38 @@ def write_report(learner: DBNLearner, source: str, path: Path) -> None:
             f"{effort.fits:,} fits in {effort.iterations:,} iterations, and {effort.failures.total():,} did "
             "not converge."
         )
-    report.write(path)
+    return report
+
+
+def overview(learner: DBNLearner | DynamicNetwork) -> pd.DataFrame:
+    """The strongest transition arcs; of a network alone, the variables with the most children."""
+    if isinstance(learner, DynamicNetwork):
+        return _variables(learner).head(TOP)
+    if not hasattr(learner, "model_"):
+        return pd.DataFrame({"DBNLearner": ["not fitted yet"]})
+    arcs = learner.arcs_.query("network == 'transition'").drop(columns="slice")
+    return _readable(arcs.nlargest(TOP, "strength"))
+
+
+def _answer(transition: pd.DataFrame) -> str:
+    between = transition[transition["parent"] != transition["child"]]
+    if between.empty:
+        return "No variable was found to help to predict another."
+    first = between.sort_values("strength", ascending=False, kind="stable").iloc[0]
+    steps = "in the same time step" if first["lag"] == 0 else f"at a lag of {first['lag']}"
+    count = "One arc joins" if len(between) == 1 else f"{len(between):,} arcs join"
+    return f"{count} one variable to another. The strongest links “{first['parent']}” to “{first['child']}”, {steps}."
+
+
+def _arcs_of(model: DynamicNetwork) -> pd.DataFrame:
+    """A network does not keep its arcs' strengths, nor which directions the data settled."""
+    names = [variable.name for variable in model.variables]
+    rows = [
+        (names[column % len(names)], column // len(names), child)
+        for child, node in zip(names, model.networks[-1], strict=True)
+        for column in node.parents
+    ]
+    return pd.DataFrame(rows, columns=["parent", "lag", "child"]).assign(settled=True)
 
 
 def _variables(model: DynamicNetwork) -> pd.DataFrame:
@@ -119,16 +163,16 @@ def _values(variable: Variable, names: Sequence[str]) -> str:
     return ", ".join(map(str, variable.states)) or variable.type
 
 
-def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFrame, name: str) -> None:
+def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFrame, name: str, key: str) -> None:
+    """Draw the arcs into `name`, as a figure with this `key`, and list them if they have strengths."""
     if arcs.empty:
         report.text(f"There are no arcs into {name}.")
         return
-    arcs = arcs.sort_values("strength", ascending=False, kind="stable").drop(columns="slice")
+    if "strength" in arcs:
+        arcs = arcs.sort_values("strength", ascending=False, kind="stable").drop(columns="slice")
     names = [variable.name for variable in variables]
     drivers = [variable.name for variable in variables if variable.driver]
-    key = " Drivers are yellow." if drivers else ""
-    if "confidence" in arcs:
-        key += " Thicker arcs have more confidence."
+    caption = "Thicker arcs have more confidence." if "confidence" in arcs else ""
     if len(names) > MAX_DRAWN:
         others_first = arcs.iloc[(arcs["parent"] == arcs["child"]).argsort(kind="stable")]
         names = sorted(pd.unique(others_first[["child", "parent"]].to_numpy().ravel())[:EXCERPT])
@@ -140,14 +184,14 @@ def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFr
         )
     within, across = drawn[drawn["lag"] == 0], drawn[drawn["lag"] > 0]
     if len(across) and len(within) <= MAX_BOWS:
-        report.figure(draw_slices(names, drawn, drivers), f"The arcs into {name}.{key}")
+        report.figure(draw_slices(names, drawn, drivers, f"The arcs into {name}"), caption, name=key)
     else:
-        report.figure(draw_one_slice(within, drivers), f"The arcs within {name}.{key}")
+        report.figure(draw_one_slice(within, drivers, f"The arcs within {name}"), caption, name=key)
         if len(across):
-            report.figure(
-                draw_slices(names, across, drivers), f"The arcs into {name} from earlier slices.{key}"
-            )
-    _list(report, _readable(arcs), "arcs", "strongest arcs")
+            title = f"The arcs into {name} from earlier slices"
+            report.figure(draw_slices(names, across, drivers, title), caption, name=f"{key}_lagged")
+    if "strength" in arcs:
+        _list(report, _readable(arcs), "arcs", "strongest arcs")
 
 
 def _readable(arcs: pd.DataFrame) -> pd.DataFrame:

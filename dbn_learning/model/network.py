@@ -19,6 +19,7 @@ from dbn_learning.model.inference import EXACT_LIMIT, GROUPS, SUMMARY, Beliefs, 
 from dbn_learning.model.nodes import Network
 from dbn_learning.model.storage import read_model, write_model
 from respvirus.io import InputError
+from respvirus.io.reporters import Reported
 
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
@@ -29,12 +30,14 @@ MAX_ROWS = 50_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DynamicNetwork:
+class DynamicNetwork(Reported):
     """Made by `DBNLearner.fit`, or by `load`.
 
     Inference is exact for a sequence whose unknown values are all states, and never need more than
     `exact_limit` combinations at once. Others get `particles`, drawn with `seed`, and a standard error.
     """
+
+    report_kind = "dbn"
 
     variables: tuple[Variable, ...]
     networks: tuple[Network, ...]

@@ -2,7 +2,7 @@
 
 Each function takes one tidy table and the names of its columns. Those names are what readers see on axes,
 under the pointer and in the saved CSV, so write them for readers, and keep users' text in the cells. Series
-and panels keep the table's order. Series differ in dash or shape as well as colour, so they read in grey.
+and panels keep the table's order, or that of a categorical column. Series differ in dash or shape as well as colour, so they read in grey.
 """
 
 import re
@@ -65,16 +65,16 @@ def curves(
     if shaded:
         ends = {"x": across | {"field": "start"}, "x2": {"field": "end"}}
         spans = pd.DataFrame(shaded, columns=["start", "end"]).astype(table[x].dtype)
-        layers.append(_layer({"type": "rect", "color": "#eef1f4"}, ends, spans))
+        layers.append(layer({"type": "rect", "color": "#eef1f4"}, ends, spans))
     for low, high in bands:
         edges = {"x": across, "y": up | {"field": _field(low)}, "y2": {"field": _field(high)}}
-        layers.append(_layer({"type": "area", "opacity": 0.22, "color": colour(0)}, edges | _unlisted(paint)))
+        layers.append(layer({"type": "area", "opacity": 0.22, "color": colour(0)}, edges | _unlisted(paint)))
     layers += _rule("y", reference)
     line = {"x": across, "y": up} | _series(table, series, "color", "strokeDash")
-    layers.append(_layer({"type": "line", "strokeWidth": 1.8, "color": colour(0)}, line))
+    layers.append(layer({"type": "line", "strokeWidth": 1.8, "color": colour(0)}, line))
     if points and table[points].notna().any():
         circle = {"type": "point", "color": INK, "fill": "white", "size": 28, "strokeWidth": 1, "opacity": 1}
-        layers.append(_layer(circle, {"x": across, "y": up | {"field": _field(points)}}))
+        layers.append(layer(circle, {"x": across, "y": up | {"field": _field(points)}}))
     layers.append(_pointer(table, across, up, [y, *filter(None, [points])]))
     return _assemble(table, layers, title, series, panel, columns, height, {"x": shared_x, "y": shared_scale})
 
@@ -112,14 +112,14 @@ def estimates(
     layers = _rule("x", reference)
     if bars:
         filled = place | _series(table, series, "color") | {"tooltip": tooltip(table)}
-        layers.append(_layer({"type": "bar", "color": colour(5)}, filled | {"x": across | {"stack": None}}))
+        layers.append(layer({"type": "bar", "color": colour(5)}, filled | {"x": across | {"stack": None}}))
     if interval:
         ends = {"x": across | {"field": _field(interval[0])}, "x2": {"field": _field(interval[1])}}
-        layers.append(_layer({"type": "rule", "color": INK, "strokeWidth": 1.2}, place | ends))
+        layers.append(layer({"type": "rule", "color": INK, "strokeWidth": 1.2}, place | ends))
     if not bars:
         dot = {"type": "point", "filled": True, "size": 70, "opacity": 1, "color": colour(0)}
         layers.append(
-            _layer(dot, place | _series(table, series, "color", "shape") | {"tooltip": tooltip(table)})
+            layer(dot, place | _series(table, series, "color", "shape") | {"tooltip": tooltip(table)})
         )
     step = max(_row_height(table, label), 11 * table[series].nunique() + 10 if series else 0)
     height = step * max(table[label].nunique(), 1)
@@ -147,7 +147,7 @@ def scatter(
     }
     dot = {"type": "point", "filled": True, "size": 45 if len(table) < 300 else 14, "color": colour(0)}
     encoding = place | _series(table, series, "color", "shape") | {"tooltip": tooltip(table)}
-    layers = [*_rule("y", reference), _layer(dot, encoding)]
+    layers = [*_rule("y", reference), layer(dot, encoding)]
     return _assemble(table, layers, title, series, panel, columns, height, {"x": False, "y": False})
 
 
@@ -177,9 +177,9 @@ def heatmap(
     place = {"x": _rows(table, x, 0) | {"axis": axis}, "y": _rows(table, label, 0), "tooltip": tooltip(table)}
     number = {"field": _field(value), "type": "quantitative"}
     shade = number | {"scale": scale | {"interpolate": "rgb"}} | ({"legend": None} if form else {})
-    layers = [_layer({"type": "rect", "stroke": "#e4e8ec"}, place | {"color": shade})]
+    layers = [layer({"type": "rect", "stroke": "#e4e8ec"}, place | {"color": shade})]
     if form:
-        layers.append(_layer({"type": "text", "color": INK}, place | {"text": number | {"format": form}}))
+        layers.append(layer({"type": "text", "color": INK}, place | {"text": number | {"format": form}}))
     return _assemble(table, layers, title, height=_row_height(table, label) * max(table[label].nunique(), 1))
 
 
@@ -210,7 +210,8 @@ def _kind(column: pd.Series) -> str:
 
 
 def _names(table: pd.DataFrame, column: str) -> list[Any]:
-    return table[column].drop_duplicates().tolist()
+    names = table[column].drop_duplicates()
+    return (names.sort_values() if isinstance(names.dtype, pd.CategoricalDtype) else names).tolist()
 
 
 def _position(
@@ -277,8 +278,8 @@ def _unlisted(paint: dict[str, Any]) -> dict[str, Any]:
     return {"fill": paint["color"] | {"legend": None}} if paint else {}
 
 
-def _layer(mark: Any, encoding: dict[str, Any], data: Any = alt.Undefined, **more: Any) -> alt.Chart:
-    """From plain dictionaries, which Altair passes on at a tenth of the cost of its channel classes."""
+def layer(mark: Any, encoding: dict[str, Any], data: Any = alt.Undefined, **more: Any) -> alt.Chart:
+    """One mark, from Vega-Lite's plain dictionaries, which are far quicker than Altair's channel classes."""
     return alt.Chart(data, mark=mark, encoding=alt.FacetedEncoding(**encoding), **more)
 
 
@@ -287,7 +288,7 @@ def _rule(channel: str, value: float | None) -> list[alt.Chart]:
         return []
     once = pd.DataFrame({"at": [value]})
     return [
-        _layer(
+        layer(
             {"type": "rule", "color": INK, "strokeWidth": 0.7},
             {channel: {"datum": value, "type": "quantitative"}},
             once,
@@ -299,7 +300,7 @@ def _pointer(table: pd.DataFrame, x: dict[str, Any], y: dict[str, Any], values: 
     """Marks the value nearest to the pointer, and shows its row."""
     nearest = {"type": "point", "on": "pointerover", "clear": "pointerout", "nearest": True}
     visible = {"condition": {"param": "pointed", "empty": False, "value": 1}, "value": 0}
-    return _layer(
+    return layer(
         {"type": "point", "filled": True, "color": INK, "size": 45},
         {"x": x, "y": y | {"field": "pointed_value"}, "opacity": visible, "tooltip": tooltip(table)},
         transform=[

@@ -14,7 +14,7 @@ from typing import Any
 
 FORMAT_VERSION = 1
 RUN_JSON = "run.json"
-_PACKAGES = ("respvirus", "mesa", "networkx", "numba", "numpy", "pandas", "scipy", "pgmpy", "matplotlib")
+_PACKAGES = ("respvirus", "mesa", "networkx", "numba", "numpy", "pandas", "scipy", "pgmpy", "altair")
 _RESULT_FILES = "result_files"
 
 

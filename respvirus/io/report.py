@@ -93,22 +93,18 @@ class Report:
         """A table that stays folded under `summary` until the reader opens it, or prints."""
         self._add("details", columns=_columns(frame), summary=summary)
 
-    def figure(self, chart: Any, caption: str = "", *, name: str = "") -> None:
+    def figure(self, chart: "Chart", caption: str = "", *, name: str = "") -> None:
         """Any Altair chart that has a title and a DataFrame. The page sets its width.
 
         The reader can save the chart, and that DataFrame as CSV. `name` names those files, and the chart
         in `.plot(name)`; it is made from the title unless given.
         """
-        if hasattr(chart, "savefig"):
-            from respvirus.io.plots import inline_svg
-
-            self._add("picture", svg=Markup(inline_svg(chart, f"f{len(self._blocks)}-")), caption=caption)
-            return
-        name = name or re.sub(r"\W+", "_", chart.title.lower()).strip("_")
+        title = str(chart.title)
+        name = name or re.sub(r"\W+", "_", title.lower()).strip("_")
         if name in self.charts:
             name = f"{name}_{len(self.charts) + 1}"
         self.charts[name] = chart
-        self._add("figure", name=name, title=chart.title, caption=caption)
+        self._add("figure", name=name, title=title, caption=caption)
 
     def write(self, path: str | Path) -> None:
         """Write the page to this file."""

@@ -23,6 +23,8 @@ _DIALS = {
     "temperature": ("Response to warmth, γ", -1, 0, 0.01),
     "immunity_days": ("Days of immunity, r", 30, 365, 1),
 }
+# As one number, the first two only repeat the transmissibility. The others concern only surveillance.
+_NOT_OFFERED = ("relative_susceptibility", "infectivity", "reporting_odds", "laboratory_weight")
 # The rule that reads each constant, with two values to try. A subclass's own rule may not read it.
 _READERS: dict[str, tuple[Callable[[Virus], Any], float, float]] = {
     "susceptibility": (lambda virus: virus.susceptibility_factor(0.4), 1.0, 2.0),
@@ -82,7 +84,7 @@ def Viruses(editor: Editor, town: Town) -> None:
             span = low, max(high, min(editor.plan.get(("virus", name, constant)), 1e4)), step
             Number(editor, ("virus", name, constant), label, span).key(f"{name} {constant}")
     if others := [constant for constant in constants if constant not in _DIALS]:
-        with solara.v.Html(tag="details"):
+        with solara.v.Html(tag="details").key("more"):
             solara.v.Html(tag="summary", children=["More constants"])
             for constant in others:
                 meaning = words.parameter_meanings([constant]).get(words.title(constant), "")
@@ -105,7 +107,11 @@ def adjustable(town: Town, name: str) -> list[str]:
             return rule(one) != rule(other)
         if constant == "transmissibility":
             return "reproduction_number" not in table
-        return constant != "relative_susceptibility"  # as one number, it only repeats the transmissibility
+        if constant.startswith("maternal_"):
+            return bool(town.setup.parameters.value("ageing"))
+        if constant == "arrival_spread":
+            return "arrival" in table
+        return constant not in _NOT_OFFERED
 
     keys = dict.fromkeys([*_DIALS, *table])
     return [key for key in keys if type(table.get(key)) in (int, float) and matters(key)]

@@ -1,20 +1,20 @@
 """A network's files, and its part of a report."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
-from respvirus.io import plots
+from respvirus.io import charts
+from respvirus.io.charts import Chart
 from respvirus.io.report import Report
 from respvirus.io.tables import write_table
-from respvirus.reports.figures import grid
+from respvirus.reports import words
 from scenarios.interactions.network import FALSE_DISCOVERIES, SURE, Network
 from scenarios.interactions.series import Series
 
-MOST_LINES = 30
+MOST_PLACES = 4  # whose curves are drawn
 READING = (
     "A negative arc from A to B says that B grows more slowly after months with more A than is usual for the "
     "time of year. Cross-protection does that, and so does anything else that keeps people with A from "
@@ -37,11 +37,22 @@ def summary(network: Network) -> str:
     tested = network.between_viruses
     found = tested[tested["reported"]]
     count = f"{len(found)} of {len(tested)} possible arcs between viruses are reported."
-    return count + f"\n{_shown(found).to_string(index=False)}" * bool(len(found))
+    return f"{count}\n{_shown(found).to_string(index=False)}" if len(found) else count
 
 
 def begin(subtitle: str, network: Network) -> Report:
+    """The report's top: the arcs that were found, any warning, and how to read them."""
     report, tested = Report("Which viruses affect which?", subtitle), network.between_viruses
+    found = [
+        f"{words.virus_name(arc.parent)} {'slows' if arc.z < 0 else 'speeds up'} {words.virus_name(arc.child)}"
+        for arc in tested[tested["reported"]].itertuples()
+    ]
+    if found:
+        report.answer(f"The data suggest that {words.listed(found)}.")
+    else:
+        report.answer("No arc between viruses is reported. That does not show that there is none.")
+    for note in network.notes():
+        report.warning(note)
     report.headline(
         {
             "Arcs between viruses": f"{tested['reported'].sum()} of {len(tested)}",
@@ -49,28 +60,24 @@ def begin(subtitle: str, network: Network) -> Report:
             "Drivers": ", ".join(network.series.drivers) or "none",
         }
     )
-    for paragraph in READING, *network.notes():
-        report.text(paragraph)
+    report.text(READING)
     return report
 
 
 def add_network(report: Report, network: Network) -> None:
+    """Add the reported arcs, the evidence for every arc, and the series."""
     series, tested, arcs = network.series, network.between_viruses, network.arcs
     if tested["reported"].any():
         report.table(_shown(tested[tested["reported"]]), "Arcs between viruses")
-    else:
-        report.text("No arc between viruses is reported. That does not show that there is none.")
-    with plots.style():
-        if tested["z"].any():
-            report.figure(
-                _matrix(network),
-                "The evidence for each arc, as a z-score. Reported arcs are framed, with their confidence: "
-                "the share of bootstrap replicates whose network has them. A strong arc with no frame is "
-                "explained by others, or is the weaker of two.",
-            )
-        lines = f" A line for each of {min(len(series.sequences), MOST_LINES)} replicates."
-        several = len(series.sequences) > 1 and not series.places
-        report.figure(_curves(series), f"{series.unit} each week.{lines * several}")
+    if tested["z"].any():
+        report.figure(
+            _matrix(network),
+            "A row is the virus whose recent cases are counted, and a column the one whose growth follows. A "
+            "negative score is slower growth. A strong arc that is not reported is explained by others, or is "
+            "the weaker of two.",
+            name="evidence",
+        )
+    report.figure(*_curves(series), name="series")
     report.details("Every possible arc between viruses", _shown(tested).assign(learned=tested["learned"]))
     if len(driven := arcs[arcs["p_value"].isna()]):
         report.details(
@@ -85,37 +92,28 @@ def _shown(arcs: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{f"{kind}-value": arcs[f"{kind}_value"].map("{:.2g}".format) for kind in "pq"})
 
 
-def _matrix(network: Network) -> Figure:
-    names, arcs = list(network.series.viruses), network.between_viruses
-    figure, ((axes,),) = plots.new_figure(height=1.3 + 0.42 * len(names), gridspec_kw={"left": 0.13})
-    z = arcs.pivot(index="parent", columns="child", values="z").reindex(index=names, columns=names)
-    edges = np.arange(len(names) + 1) - 0.5
-    cells = axes.pcolormesh(edges, edges, z, cmap="RdBu_r", vmin=-7, vmax=7, edgecolors="white")
-    for arc in arcs.itertuples():
-        x, y, label = names.index(arc.child), names.index(arc.parent), f"{arc.z:z.1f}".replace("-", "−")
-        if arc.reported:
-            axes.add_patch(Rectangle((x - 0.47, y - 0.44), 0.94, 0.88, fill=False, linewidth=1.6))
-            label += f"\n{arc.confidence:.0%}" * bool(np.isfinite(arc.confidence))
-        ink, weight = "white" if abs(arc.z) > 4.2 else "black", "bold" if arc.reported else "normal"
-        axes.text(x, y, label, ha="center", va="center", color=ink, weight=weight)
-    axes.set_xticks(range(len(names)), names)
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="… and the growth of", ylabel="Recent cases of …", ylim=(edges[-1], edges[0]))
-    axes.grid(False)
-    scale = figure.colorbar(cells, ticks=[-6, 0, 6], fraction=0.04, pad=0.02)
-    scale.set_ticklabels(["slower", "as usual", "faster"])
-    scale.outline.set_visible(False)
-    return figure
+def _matrix(network: Network) -> Chart:
+    arcs, order = network.between_viruses, list(network.series.viruses).index
+    table = pd.DataFrame(
+        {"From": arcs["parent"], "To": arcs["child"], "z-score": arcs["z"], "Reported": np.where(arcs["reported"], "yes", "no")}
+    )
+    for end in "From", "To":  # as categories, so that rows and columns have one order
+        table[end] = pd.Categorical.from_codes(table[end].map(order), list(map(words.virus_name, network.series.viruses)))
+    return charts.heatmap(table, "To", "From", "z-score", title="The evidence for each arc, as a z-score", form=".1f", signed=True)
 
 
-def _curves(series: Series) -> Figure:
-    figure, panels = grid(len(series.viruses), 4)
+def _curves(series: Series) -> tuple[Chart, str]:
+    """The chart and its caption: a line for each place, or the replicates' median and range."""
+    week = "Week beginning" if series.start else "Week"
     weeks = series.dates() if series.start else np.arange(series.values.shape[1]) + 1
-    for virus, panel in enumerate(panels):
-        for line, label in enumerate(series.sequences[:MOST_LINES]):
-            colour, alpha = (plots.colour(line), 0.8) if series.places else (plots.colour(virus), 0.5)
-            panel.plot(weeks, series.values[line, :, virus], color=colour, lw=0.8, alpha=alpha, label=label)
-        panel.set(title=series.viruses[virus], ylim=(0, None))
-    if series.places:
-        plots.legend(figure)
-    return figure
+    cells = pd.MultiIndex.from_product([series.sequences, weeks, list(map(words.virus_name, series.viruses))], names=["Place", week, "Virus"])
+    table = pd.Series(series.values.ravel(), cells, name=series.unit).reset_index()
+    look: dict[str, Any] = {"title": f"{series.unit} each week", "panel": "Virus", "columns": 2}
+    if series.places or len(series.sequences) == 1:
+        drawn = table[table["Place"].isin(series.sequences[:MOST_PLACES])]
+        caption = f"The first {MOST_PLACES} places are drawn." if len(series.sequences) > MOST_PLACES else ""
+        return charts.curves(drawn, week, series.unit, series="Place" if series.places else None, **look), caption
+    spread = table.groupby(["Virus", week], sort=False)[series.unit].agg(["median", "min", "max"])
+    spread = spread.set_axis([series.unit, "Low", "High"], axis=1).reset_index()
+    caption = f"The median and range of {len(series.sequences):,} replicates."
+    return charts.curves(spread, week, series.unit, bands=[("Low", "High")], **look), caption

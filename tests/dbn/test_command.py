@@ -11,7 +11,7 @@ import pytest
 from dbn_learning import DBNLearner, DynamicNetwork
 from dbn_learning.layout import in_layers
 from dbn_learning.optimizers import OPTIMIZERS
-from dbn_learning.report import write_report
+from dbn_learning.report import build_report
 from respvirus.cli import main
 
 
@@ -33,7 +33,7 @@ def test_it_writes_the_arcs_the_model_and_a_report(learn, data, learned, tmp_pat
     record = json.loads((out / "run.json").read_text())
     assert {"initial", "transition"} <= record["seconds"].keys()
     assert (record["seed"], record["options"]["nodes"], record["options"]["optimizer"]) == (0, "auto", "bfgs")
-    assert (out / "report.html").read_text().count("<svg") == 2
+    assert (out / "report.html").read_text().count("<figure") == 2
     assert learn(data) == 2
     assert learn(data, "--overwrite") == 0
 
@@ -110,11 +110,19 @@ def test_the_hash_seed_changes_nothing_and_pgmpy_is_not_loaded(simulate, tmp_pat
     assert printed.strip() == DBNLearner().fit(tmp_path / "data.csv").arcs_.to_csv().strip()
 
 
+def test_notebooks_draw_and_list_the_transition_arcs(learned):
+    arcs = learned.arcs_.query("network == 'transition'")
+    for network in learned, learned.model_:
+        assert network.plot().to_dict()["title"] == "The arcs into a slice"
+        drawn = network.plot().data
+        assert set(drawn.set_index(["parent", "lag", "child"]).index) == set(arcs.set_index(["parent", "lag", "child"]).index)
+        assert "<td>flu</td>" in network._repr_html_()
+    assert "not fitted" in DBNLearner()._repr_html_()
+
+
 def test_a_large_network_is_drawn_in_part(tmp_path):
     walks = (np.random.default_rng(0).random((200, 90)) < 0.1).cumsum(1) % 2
-    write_report(
-        DBNLearner(nodes="table").fit(pd.DataFrame(walks).assign(time=range(200))), "x", tmp_path / "r"
-    )
+    build_report(DBNLearner(nodes="table").fit(pd.DataFrame(walks).assign(time=range(200)))).write(tmp_path / "r")
     page = (tmp_path / "r").read_text()
     assert "Of 90 variables, the 30 with the strongest arcs" in page
     assert "The 10 strongest arcs" in page and "All 90 variables" in page
@@ -122,9 +130,9 @@ def test_a_large_network_is_drawn_in_part(tmp_path):
 
 def test_late_initial_networks_are_listed_and_not_drawn(simulate, tmp_path):
     learner = DBNLearner(method="fixed", lags=6, required=[("flu", 2, "rsv")]).fit(simulate(5, 10))
-    write_report(learner, "x", tmp_path / "r")
+    build_report(learner).write(tmp_path / "r")
     page = (tmp_path / "r").read_text()
-    assert page.count("<svg") == 3 and "<td>flu (t−2)</td>" in page
+    assert page.count("<figure") == 3 and "<td>flu (t−2)</td>" in page
     assert "no arcs into slices 0, 1." in page and "The arcs into slice 4 and later" in page
 
 

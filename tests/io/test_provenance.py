@@ -52,6 +52,6 @@ def test_checking_and_recording_load_no_heavy_library(tmp_path):
     script = (
         "import sys, respvirus.io.output, respvirus.io.progress, respvirus.io.provenance as provenance;"
         "provenance.write_run_json(sys.argv[1], 'run', {});"
-        "print(*{'mesa', 'numba', 'numpy', 'pandas', 'matplotlib'} & sys.modules.keys())"
+        "print(*{'mesa', 'numba', 'numpy', 'pandas', 'altair'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split() == []

@@ -114,4 +114,4 @@ def test_help_loads_nothing_heavy():
     code = "import sys, respvirus.cli\ntry: respvirus.cli.main(['--help'])\nfinally: print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "respvirus.commands.run" in loaded
-    assert not {"mesa", "numba", "pandas", "numpy", "matplotlib"} & set(loaded)
+    assert not {"mesa", "numba", "pandas", "numpy", "altair"} & set(loaded)

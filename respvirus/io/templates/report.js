@@ -38,8 +38,8 @@ function fit(spec, width) {
 
 async function draw(element, { spec, tables }, width, options = {}) {
   const sized = structuredClone(spec);
-  fit(sized, width);
-  if (sized.mark || sized.layer) sized.autosize = { type: "fit-x", contains: "padding" };
+  if (!spec.usermeta?.fixedWidth) fit(sized, width); // or else the style sheet shrinks it as a whole
+  if (sized.width === width) sized.autosize = { type: "fit-x", contains: "padding" };
   sized.datasets = { ...sized.datasets };
   for (const [name, { columns, data }] of Object.entries(tables)) {
     sized.datasets[name] = data.map((row) => Object.fromEntries(columns.map((column, i) => [column, row[i]])));
