@@ -44,16 +44,36 @@ def draw_slices(names: Sequence[str], arcs: pd.DataFrame, drivers: Collection[st
             paths.append([(1, start), (bow, start), (bow, end), (1, end)])
     axes = _axes((-0.04, max(1.04, *(at for path in paths for at, _ in path))), (len(names) - 0.5, -0.6))
     plain = {"title": None, "ticks": False, "domain": False, "labelColor": INK, "labelOverlap": False}
-    slices = f"{['t' if lag == 0 else f't − {lag}' for lag in lags]}[round((1 - datum.value) * {len(lags) - 1})]"
-    axes["x"]["axis"] = plain | {"values": list(x.values()), "labelExpr": slices, "orient": "top", "grid": False, "labelOverlap": True, "labelFlush": False}
+    slices = (
+        f"{['t' if lag == 0 else f't − {lag}' for lag in lags]}[round((1 - datum.value) * {len(lags) - 1})]"
+    )
+    axes["x"]["axis"] = plain | {
+        "values": list(x.values()),
+        "labelExpr": slices,
+        "orient": "top",
+        "grid": False,
+        "labelOverlap": True,
+        "labelFlush": False,
+    }
     labels = [_label(name, drivers) for name in names]
-    axes["y"]["axis"] = plain | {"values": list(y.values()), "labelExpr": "variables[datum.value]", "grid": True}
-    nodes = pd.DataFrame([(x[lag], y[name], name) for lag in lags for name in names], columns=["x", "y", "name"])
+    axes["y"]["axis"] = plain | {
+        "values": list(y.values()),
+        "labelExpr": "variables[datum.value]",
+        "grid": True,
+    }
+    nodes = pd.DataFrame(
+        [(x[lag], y[name], name) for lag in lags for name in names], columns=["x", "y", "name"]
+    )
     dot = {"type": "point", "filled": True, "color": INK, "size": 35, "opacity": 1}
     tips = [90 if lag else 270 for lag in arcs["lag"]]
-    layers = [*_arcs(arcs, paths, tips, axes, gap=4), charts.layer(dot, axes | {"tooltip": {"field": "name"}}, nodes)]
+    layers = [
+        *_arcs(arcs, paths, tips, axes, gap=4),
+        charts.layer(dot, axes | {"tooltip": {"field": "name"}}, nodes),
+    ]
     height = int(np.clip(400 / len(names), 22, 50)) * len(names)
-    return _whole(arcs, layers, title, 640, height, params=[alt.VariableParameter(name="variables", value=labels)])
+    return _whole(
+        arcs, layers, title, 640, height, params=[alt.VariableParameter(name="variables", value=labels)]
+    )
 
 
 def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str], title: str) -> Chart:
@@ -71,9 +91,16 @@ def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str], title: str) -> 
         for (x0, y0), (x1, y1) in pairwise(points):
             path += [(x0, y0 + _HALF_BOX + 0.12), (x1, y1 - _HALF_BOX - 0.2)]
         paths.append([*path, (points[-1, 0], points[-1, 1] - _HALF_BOX)])
-    nodes = pd.DataFrame([(*at[name], _label(name, drivers), name) for name in boxes], columns=["x", "y", "label", "name"])
+    nodes = pd.DataFrame(
+        [(*at[name], _label(name, drivers), name) for name in boxes], columns=["x", "y", "label", "name"]
+    )
     half = np.array(list(boxes.values())) / 2
-    nodes = nodes.assign(left=nodes["x"] - half, right=nodes["x"] + half, top=nodes["y"] - _HALF_BOX, bottom=nodes["y"] + _HALF_BOX)
+    nodes = nodes.assign(
+        left=nodes["x"] - half,
+        right=nodes["x"] + half,
+        top=nodes["y"] - _HALF_BOX,
+        bottom=nodes["y"] + _HALF_BOX,
+    )
     across = [*nodes["left"], *nodes["right"], *(x for path in paths for x, _ in path)]
     axes = _axes((min(across), max(across)), (nodes["bottom"].max(), -_HALF_BOX))
     corners = {"x": axes["x"] | {"field": "left"}, "x2": {"field": "right"}}
@@ -81,10 +108,16 @@ def draw_one_slice(arcs: pd.DataFrame, drivers: Collection[str], title: str) -> 
     layers = [
         *_arcs(arcs, paths, [180] * len(paths), axes, gap=0),
         charts.layer({"type": "rect", "fill": "#eef3f8", "stroke": "#aab3bd"}, corners, nodes),
-        charts.layer({"type": "text", "color": INK}, axes | {"text": {"field": "label"}, "tooltip": {"field": "name"}}, nodes),
+        charts.layer(
+            {"type": "text", "color": INK},
+            axes | {"text": {"field": "label"}, "tooltip": {"field": "name"}},
+            nodes,
+        ),
     ]
     width, height = _PIXELS * np.ptp(across), _PIXELS * (nodes["bottom"].max() + _HALF_BOX)
-    return _whole(arcs, layers, title, round(width), round(height), usermeta={"fixedWidth": True, "longestSeries": 21})
+    return _whole(
+        arcs, layers, title, round(width), round(height), usermeta={"fixedWidth": True, "longestSeries": 21}
+    )
 
 
 def _label(name: str, drivers: Collection[str]) -> str:
@@ -101,7 +134,9 @@ def _axes(x: tuple[float, float], y: tuple[float, float]) -> dict[str, Any]:
     }
 
 
-def _arcs(arcs: pd.DataFrame, paths: list[list[Point]], tips: list[int], axes: dict[str, Any], gap: int) -> list[alt.Chart]:
+def _arcs(
+    arcs: pd.DataFrame, paths: list[list[Point]], tips: list[int], axes: dict[str, Any], gap: int
+) -> list[alt.Chart]:
     """Curves that follow `paths`, and arrowheads that point `tips` degrees from up, `gap` pixels short."""
     lagged, own = arcs["lag"] > 0, arcs["parent"] == arcs["child"]
     kinds = np.select([own, lagged, arcs["settled"]], list(_KINDS)[:3], list(_KINDS)[3])
@@ -111,7 +146,11 @@ def _arcs(arcs: pd.DataFrame, paths: list[list[Point]], tips: list[int], axes: d
     points = [(arc, step, *point) for arc, path in enumerate(paths) for step, point in enumerate(path)]
     points_of_arcs = pd.DataFrame(points, columns=["arc", "step", "x", "y"]).round(3).merge(rows)
     used = [kind for kind in _KINDS if kind in kinds]
-    by_kind = {"field": "kind", "type": "nominal", "legend": {"title": None, "symbolType": "stroke", "symbolSize": 700}}
+    by_kind = {
+        "field": "kind",
+        "type": "nominal",
+        "legend": {"title": None, "symbolType": "stroke", "symbolSize": 700},
+    }
     colour, dash = ({"scale": {"domain": used, "range": [_KINDS[kind][i] for kind in used]}} for i in (0, 1))
     line = {
         "color": by_kind | colour,
@@ -121,10 +160,10 @@ def _arcs(arcs: pd.DataFrame, paths: list[list[Point]], tips: list[int], axes: d
         "order": {"field": "step", "type": "quantitative"},
     }
     head = {
-        "fill": by_kind | colour | {"legend": None},
+        "fill": by_kind | colour | {"field": "head", "legend": None},
         "angle": {"field": "tip", "type": "quantitative", "scale": None},
     }
-    ends = points_of_arcs.drop_duplicates("arc", keep="last")
+    ends = points_of_arcs.drop_duplicates("arc", keep="last").assign(head=kinds)  # apart from the legend
     arrow = {"type": "point", "shape": f"M0 {gap}l3.5 9h-7z", "size": 4, "strokeWidth": 0, "opacity": 1}
     tooltip = {"tooltip": charts.tooltip(shown)}
     return [
@@ -133,7 +172,9 @@ def _arcs(arcs: pd.DataFrame, paths: list[list[Point]], tips: list[int], axes: d
     ]
 
 
-def _whole(arcs: pd.DataFrame, layers: list[alt.Chart], title: str, width: int, height: int, **more: Any) -> Chart:
+def _whole(
+    arcs: pd.DataFrame, layers: list[alt.Chart], title: str, width: int, height: int, **more: Any
+) -> Chart:
     """The arcs themselves are the chart's table, and so what a reader saves."""
     more = {"usermeta": {"longestSeries": 21}} | more
     return alt.LayerChart(data=arcs, layer=layers, title=title, width=width, height=height, **more)

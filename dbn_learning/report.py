@@ -51,8 +51,8 @@ def build_report(learner: DBNLearner | DynamicNetwork, source: str = "a table") 
     transition, summary = arcs[arcs["network"] == "transition"], learner.networks_.iloc[-1]
     report = Report("Dynamic Bayesian network", f"Learned from {source} by {_METHODS[settings.method]}")
     report.answer(_answer(transition))
-    for note in learner.notes_:
-        report.warning(note)
+    if failures := learner.effort_.failures.total():
+        report.warning(f"{failures:,} fits did not converge, so some arcs may be missing.")
     report.headline(
         {
             "Variables": len(model.variables),
@@ -63,7 +63,8 @@ def build_report(learner: DBNLearner | DynamicNetwork, source: str = "a table") 
             "Direction not settled": int((~transition["settled"]).sum()),
         }
     )
-    report.text(false_arcs_note(arcs))
+    for note in false_arcs_note(arcs), *learner.notes_:
+        report.text(note)
 
     report.section("Transition network")
     report.text(
@@ -113,7 +114,8 @@ def _answer(transition: pd.DataFrame) -> str:
     first = between.sort_values("strength", ascending=False, kind="stable").iloc[0]
     steps = "in the same time step" if first["lag"] == 0 else f"at a lag of {first['lag']}"
     count = "One arc joins" if len(between) == 1 else f"{len(between):,} arcs join"
-    return f"{count} one variable to another. The strongest links “{first['parent']}” to “{first['child']}”, {steps}."
+    strongest = f"The strongest links “{first['parent']}” to “{first['child']}”, {steps}."
+    return f"{count} one variable to another. {strongest}"
 
 
 def _arcs_of(model: DynamicNetwork) -> pd.DataFrame:
@@ -163,7 +165,9 @@ def _values(variable: Variable, names: Sequence[str]) -> str:
     return ", ".join(map(str, variable.states)) or variable.type
 
 
-def _show_network(report: Report, variables: Sequence[Variable], arcs: pd.DataFrame, name: str, key: str) -> None:
+def _show_network(
+    report: Report, variables: Sequence[Variable], arcs: pd.DataFrame, name: str, key: str
+) -> None:
     """Draw the arcs into `name`, as a figure with this `key`, and list them if they have strengths."""
     if arcs.empty:
         report.text(f"There are no arcs into {name}.")

@@ -2,7 +2,8 @@
 
 Each function takes one tidy table and the names of its columns. Those names are what readers see on axes,
 under the pointer and in the saved CSV, so write them for readers, and keep users' text in the cells. Series
-and panels keep the table's order, or that of a categorical column. Series differ in dash or shape as well as colour, so they read in grey.
+and panels keep the table's order, or that of a categorical column.
+Series differ in dash or shape as well as colour, so they read in grey.
 """
 
 import re
@@ -60,7 +61,6 @@ def curves(
     up = _position(table, y, log=log, zero=zero, ticks=4 if panel else 6)
     if panel:
         up["title"] = None  # the chart's title says it once
-    paint = _series(table, series, "color")
     layers = []
     if shaded:
         ends = {"x": across | {"field": "start"}, "x2": {"field": "end"}}
@@ -68,7 +68,7 @@ def curves(
         layers.append(layer({"type": "rect", "color": "#eef1f4"}, ends, spans))
     for low, high in bands:
         edges = {"x": across, "y": up | {"field": _field(low)}, "y2": {"field": _field(high)}}
-        layers.append(layer({"type": "area", "opacity": 0.22, "color": colour(0)}, edges | _unlisted(paint)))
+        layers.append(_band(table, series, edges))
     layers += _rule("y", reference)
     line = {"x": across, "y": up} | _series(table, series, "color", "strokeDash")
     layers.append(layer({"type": "line", "strokeWidth": 1.8, "color": colour(0)}, line))
@@ -273,9 +273,15 @@ def _series(table: pd.DataFrame, column: str | None, *channels: str) -> dict[str
     return {name: field | {"scale": {"domain": names, "range": ranges[name]}} for name in channels}
 
 
-def _unlisted(paint: dict[str, Any]) -> dict[str, Any]:
-    """The series' colours as a fill, which stays out of the legend."""
-    return {"fill": paint["color"] | {"legend": None}} if paint else {}
+def _band(table: pd.DataFrame, series: str | None, edges: dict[str, Any]) -> alt.Chart:
+    """Its colour comes from a copy of the series' column, which keeps it out of the lines' legend."""
+    area = {"type": "area", "opacity": 0.22, "color": colour(0)}
+    if series is None:
+        return layer(area, edges)
+    fill = _series(table, series, "color")["color"] | {"field": "band_of", "legend": None}
+    return layer(
+        area, edges | {"fill": fill}, transform=[{"calculate": f"datum[{series!r}]", "as": "band_of"}]
+    )
 
 
 def layer(mark: Any, encoding: dict[str, Any], data: Any = alt.Undefined, **more: Any) -> alt.Chart:

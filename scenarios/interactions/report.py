@@ -44,7 +44,7 @@ def begin(subtitle: str, network: Network) -> Report:
     """The report's top: the arcs that were found, any warning, and how to read them."""
     report, tested = Report("Which viruses affect which?", subtitle), network.between_viruses
     found = [
-        f"{words.virus_name(arc.parent)} {'slows' if arc.z < 0 else 'speeds up'} {words.virus_name(arc.child)}"
+        (" slows " if arc.z < 0 else " speeds up ").join(map(words.virus_name, (arc.parent, arc.child)))
         for arc in tested[tested["reported"]].itertuples()
     ]
     if found:
@@ -73,8 +73,8 @@ def add_network(report: Report, network: Network) -> None:
         report.figure(
             _matrix(network),
             "A row is the virus whose recent cases are counted, and a column the one whose growth follows. A "
-            "negative score is slower growth. A strong arc that is not reported is explained by others, or is "
-            "the weaker of two.",
+            "negative score is slower growth. A strong arc that is not reported is explained by others, "
+            "or is the weaker of two.",
             name="evidence",
         )
     report.figure(*_curves(series), name="series")
@@ -95,24 +95,43 @@ def _shown(arcs: pd.DataFrame) -> pd.DataFrame:
 def _matrix(network: Network) -> Chart:
     arcs, order = network.between_viruses, list(network.series.viruses).index
     table = pd.DataFrame(
-        {"From": arcs["parent"], "To": arcs["child"], "z-score": arcs["z"], "Reported": np.where(arcs["reported"], "yes", "no")}
+        {
+            "From": arcs["parent"],
+            "To": arcs["child"],
+            "z-score": arcs["z"],
+            "Reported": np.where(arcs["reported"], "yes", "no"),
+        }
     )
     for end in "From", "To":  # as categories, so that rows and columns have one order
-        table[end] = pd.Categorical.from_codes(table[end].map(order), list(map(words.virus_name, network.series.viruses)))
-    return charts.heatmap(table, "To", "From", "z-score", title="The evidence for each arc, as a z-score", form=".1f", signed=True)
+        table[end] = pd.Categorical.from_codes(
+            table[end].map(order), list(map(words.virus_name, network.series.viruses))
+        )
+    return charts.heatmap(
+        table,
+        "To",
+        "From",
+        "z-score",
+        title="The evidence for each arc, as a z-score",
+        form=".1f",
+        signed=True,
+    )
 
 
 def _curves(series: Series) -> tuple[Chart, str]:
     """The chart and its caption: a line for each place, or the replicates' median and range."""
     week = "Week beginning" if series.start else "Week"
     weeks = series.dates() if series.start else np.arange(series.values.shape[1]) + 1
-    cells = pd.MultiIndex.from_product([series.sequences, weeks, list(map(words.virus_name, series.viruses))], names=["Place", week, "Virus"])
+    cells = pd.MultiIndex.from_product(
+        [series.sequences, weeks, list(map(words.virus_name, series.viruses))], names=["Place", week, "Virus"]
+    )
     table = pd.Series(series.values.ravel(), cells, name=series.unit).reset_index()
     look: dict[str, Any] = {"title": f"{series.unit} each week", "panel": "Virus", "columns": 2}
     if series.places or len(series.sequences) == 1:
         drawn = table[table["Place"].isin(series.sequences[:MOST_PLACES])]
         caption = f"The first {MOST_PLACES} places are drawn." if len(series.sequences) > MOST_PLACES else ""
-        return charts.curves(drawn, week, series.unit, series="Place" if series.places else None, **look), caption
+        return charts.curves(
+            drawn, week, series.unit, series="Place" if series.places else None, **look
+        ), caption
     spread = table.groupby(["Virus", week], sort=False)[series.unit].agg(["median", "min", "max"])
     spread = spread.set_axis([series.unit, "Low", "High"], axis=1).reset_index()
     caption = f"The median and range of {len(series.sequences):,} replicates."

@@ -115,14 +115,18 @@ def test_notebooks_draw_and_list_the_transition_arcs(learned):
     for network in learned, learned.model_:
         assert network.plot().to_dict()["title"] == "The arcs into a slice"
         drawn = network.plot().data
-        assert set(drawn.set_index(["parent", "lag", "child"]).index) == set(arcs.set_index(["parent", "lag", "child"]).index)
+        assert set(drawn.set_index(["parent", "lag", "child"]).index) == set(
+            arcs.set_index(["parent", "lag", "child"]).index
+        )
         assert "<td>flu</td>" in network._repr_html_()
     assert "not fitted" in DBNLearner()._repr_html_()
 
 
 def test_a_large_network_is_drawn_in_part(tmp_path):
     walks = (np.random.default_rng(0).random((200, 90)) < 0.1).cumsum(1) % 2
-    build_report(DBNLearner(nodes="table").fit(pd.DataFrame(walks).assign(time=range(200)))).write(tmp_path / "r")
+    build_report(DBNLearner(nodes="table").fit(pd.DataFrame(walks).assign(time=range(200)))).write(
+        tmp_path / "r"
+    )
     page = (tmp_path / "r").read_text()
     assert "Of 90 variables, the 30 with the strongest arcs" in page
     assert "The 10 strongest arcs" in page and "All 90 variables" in page

@@ -181,6 +181,7 @@ def test_a_lesson_by_keyboard_alone(context, address, study, tmp_path, barriers)
     expect(field).to_have_value("1,5")
 
     choose(tab, "Constants of", "Novel")
+    expect(tab.get_by_role("textbox", name="Response to warmth")).to_have_count(0)  # its own rule has none
     unfold(tab, "More constants")
     expect(tab.get_by_role("textbox", name="Load")).to_have_value("6")
     reach(tab, tab.get_by_role("slider", name="Transmissibility"))

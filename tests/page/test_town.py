@@ -202,7 +202,12 @@ def test_every_intervention_can_be_added(plan):
 
 def test_no_control_is_offered_that_a_virus_would_ignore(plan):
     town = Town.of(plan)
-    assert adjustable(town, "RV")[:4] == ["transmissibility", "susceptibility", "temperature", "immunity_days"]
+    assert adjustable(town, "RV")[:4] == [
+        "transmissibility",
+        "susceptibility",
+        "temperature",
+        "immunity_days",
+    ]
     assert not {"infectivity", "arrival_spread", "maternal_days"} & {*adjustable(town, "RV")}
     assert "temperature" not in adjustable(town, "Novel")
     assert "load" in adjustable(town, "Novel")
