@@ -36,8 +36,7 @@ def Document() -> None:
 @solara.component
 def Page() -> None:
     town: solara.Reactive[Town] = solara.use_reactive(solara.use_memo(lambda: Town.of(server.first_plan), []))
-    shown, pace, one_day = town.value, solara.use_memo(Pace, []), solara.use_reactive(1)
-    no_threads = solara.use_reactive(False)
+    shown, pace = town.value, solara.use_memo(Pace, [])
     solara.use_effect(lambda: shown.abandon, [shown])  # as the effect's cleanup
     # Once a run has ended, only Reset wakes Mesa's buttons. A run that is then made longer gets new ones.
     previous, extensions = solara.use_previous(shown), solara.use_ref(0)
@@ -48,11 +47,7 @@ def Page() -> None:
         solara.Style(Path(__file__).with_name("page.css").read_text("utf-8"))
         Document()
         with solara.v.Html(tag="header"):
-            with solara.Div(classes=["player"]):
-                player = ModelController(
-                    town, play_interval=pace, render_interval=one_day, use_threads=no_threads
-                )
-                player.key(f"player-{extensions.current}")
+            Player(town, pace, extensions.current).key(f"player-{extensions.current}")
             Today(shown)
         with solara.v.Html(tag="aside", attributes={"aria-label": "Controls"}):
             solara.v.Html(tag="h1", children=[f"A town like {shown.city.name}"])
@@ -60,6 +55,14 @@ def Page() -> None:
             Controls(town)
         with solara.v.Html(tag="main"):
             Dashboard(shown)
+
+
+@solara.component
+def Player(town: solara.Reactive[Town], pace: Pace, extensions: int) -> None:
+    """Mesa's buttons. Solara notices a new key only beside a new argument, which `extensions` is."""
+    one_day, threads = solara.use_reactive(1), solara.use_reactive(False)
+    with solara.Div(classes=["player"]):
+        ModelController(town, play_interval=pace, render_interval=one_day, use_threads=threads)
 
 
 @solara.component

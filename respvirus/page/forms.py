@@ -97,34 +97,41 @@ def _control(
             return set_value(None)
         set_value(_parsed(text, schema))
 
-    if kind == "object":
+    if _needs_a_file(schema):
+        if value or not optional:
+            hint(f"{label} can be changed only in the scenario file.")
+    elif kind == "object" and optional and value is None:
+        Button(f"Add {label.lower()}", lambda: set_value(example(name, schema, scenario)))
+    elif kind == "object":
         with solara.v.Html(tag="fieldset"):
             solara.v.Html(tag="legend", children=[label])
             table = dict(value or {})
+            if about:
+                hint(about)
             if "properties" in schema:
                 form(schema, table, lambda key, new: set_value(_with(table, key, new)), scenario)
             else:
-                _table(name, _rows(schema), table, set_value, scenario)
-    elif kind is None or (
-        kind == "array" and schema.get("items", {}).get("type") in (None, "object", "array")
-    ):
-        hint(f"{label} can be changed only in the scenario file.")
+                _table(name, _rows(schema), table, set_value, scenario, by_virus="by virus" in about.lower())
+            if optional:
+                Button(f"Remove {label.lower()}", lambda: set_value(None))
     else:
         if choices := _choices(name, schema, scenario):
             choices = ({"": "Any"} if optional else {}) | choices
             value = next((choice for choice in choices if choice.casefold() == str(value).casefold()), value)
         if kind == "array":
             value, about = ", ".join(map(str, value or ())), about or "Separated by commas"
-        shape = {"date": "date", "boolean": "checkbox"}.get(kind, "text")
+        shape = {"date": "date", "boolean": "checkbox"}.get(str(kind), "text")
         span = (0, 1, 0.01) if _is_chance(schema) else None
         Field(label, value, submit, name, shape, choices, span, about).key(f"{name} {label}")
 
 
-def _table(name: str, rows: Schema, table: dict[str, Any], set_table: Setter, scenario: Scenario) -> None:
+def _table(
+    name: str, rows: Schema, table: dict[str, Any], set_table: Setter, scenario: Scenario, *, by_virus: bool
+) -> None:
     """A row for each virus, age range or other name."""
     viruses = {virus.name: words.virus_name(virus.name) for virus in scenario.viruses}
     by_age = bool(table) and all(key[:1].isdecimal() for key in table)
-    by_virus = any(virus.casefold() in map(str.casefold, table) for virus in viruses)
+    by_virus |= any(virus.casefold() in map(str.casefold, table) for virus in viruses)
 
     def rename(old: str, new: str) -> None:
         if new.strip() in table.keys() - {old}:
@@ -167,6 +174,15 @@ def _branch(schema: Schema, value: Any) -> Schema:
     """Of a union, the member that suits the value: a table for a table, and otherwise the first plain one."""
     members = [member for member in schema.get("anyOf", [schema]) if member.get("type") != "null"]
     return max(members, key=lambda member: (member.get("type") == "object") == isinstance(value, Mapping))
+
+
+def _needs_a_file(schema: Schema) -> bool:
+    """Whether it has no type, or is a list of tables, or a table of columns."""
+    if columns := schema.get("properties"):
+        return all(column.get("type") == "array" for column in columns.values())
+    if schema.get("type") == "array":
+        return schema.get("items", {}).get("type") in (None, "object", "array")
+    return "type" not in schema
 
 
 def _is_chance(schema: Schema) -> bool:

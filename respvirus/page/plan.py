@@ -26,7 +26,7 @@ from respvirus.viruses import BUILT_IN, Virus
 from respvirus.viruses.catalogue import describe
 
 USUAL_SIZE, LARGEST_SIZE = 2000, 20_000
-WHOLE_CITY = "In the whole city"  # in the description of a setting that is scaled to the town
+WHOLE_CITY = "in the whole city"  # in the description of a setting that is scaled to the town
 
 type Key = Sequence[str | int]  # the way down to one value, such as ("parameters", "importation", "0-2")
 
@@ -87,7 +87,7 @@ class Plan:
             entry |= {key: entry[key] * ratio for key in ("people", "per_day") if key in entry}
         for entry in keys["interventions"]:
             for key, field in type(parse(entry, self.folder)).model_fields.items():
-                if WHOLE_CITY in (field.description or "") and (value := entry.get(key)):
+                if WHOLE_CITY in (field.description or "").lower() and (value := entry.get(key)):
                     entry[key] = max(round(value * ratio), 1) if isinstance(value, int) else value * ratio
         return replace(self, keys=keys)
 

@@ -73,18 +73,18 @@ class Town(CityModel):
 
     def step(self) -> None:
         with self.lock:
-            if not self._abandoned:
-                self.run_to(self.day + 1)
-            self.running = self.day < self.setup.days and not self._abandoned
-
-    def run_to(self, day: int) -> None:
-        """Simulate up to this day or the last one, and the earlier run too."""
-        with self.lock:
-            while self.day < min(day, self.setup.days):
+            if self.day < self.setup.days:
                 super().step()
                 self._note_the_day()
             if self.earlier:
                 self.earlier.run_to(self.day)
+            self.running = self.day < self.setup.days and not self._abandoned
+
+    def run_to(self, day: int) -> None:
+        """Simulate up to this day, or to the last one."""
+        with self.lock:
+            while self.day < min(day, self.setup.days):
+                self.step()
 
     def spend(self, item: str, amount: float) -> None:
         super().spend(item, amount)
