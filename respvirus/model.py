@@ -290,6 +290,9 @@ class CityModel(mesa.Model):
                 raise ValueError("this cannot name a column of the costs. Give one word, such as tests.")
             self.history.spend(item, checked(amount))
 
+    def note_vaccinated(self, people: np.ndarray) -> None:
+        """Called with the agents who are given a dose. It does nothing; a subclass may keep them."""
+
     def is_free(self, people: Any) -> np.ndarray:
         """Whether each could be infected on the next day: neither infected nor resistant, nor about to be."""
         people = numbers(people, len(self.population), "people")

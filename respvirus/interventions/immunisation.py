@@ -106,6 +106,7 @@ class Immunisation(Intervention):
         items = ["doses", *([f"{self.name}_doses"] if self.name else []), *(["later_doses"] if later else [])]
         for item in items:
             model.history.spend(item, people.size, later)
+        model.note_vaccinated(people)
         if people.size:
             (self._lower_risks if self.mode == "leaky" else self._protect_some)(
                 model, people, efficacy, later

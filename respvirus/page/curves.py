@@ -74,6 +74,22 @@ class Curves:
         ]
         return Layers(WIDTH, HEIGHT, self._back + axis, "".join(lines))
 
+    def beds(self) -> Layers:
+        """The people in hospital, in this run and in the earlier one."""
+        runs = [
+            (run, days := self._days_of(run), run.beds_by_day[days]) for run in (*self._earlier, self._town)
+        ]
+        axis, scale = self._scale(max(beds.max() for *_, beds in runs), "")
+        lines = [
+            tag(
+                "path",
+                d=self._path(days, beds * scale),
+                class_="curve total" if run is self._town else "curve total earlier",
+            )
+            for run, days, beds in runs
+        ]
+        return Layers(WIDTH, HEIGHT, self._back + axis, "".join(lines))
+
     @property
     def _earlier(self) -> list[Town]:
         return [self._town.earlier] if self._town.earlier else []

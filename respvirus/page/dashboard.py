@@ -69,6 +69,9 @@ def Dashboard(town: Town) -> None:
             )
             Picture(label="Infected, by age", **curves.by_age()._asdict())
             Totals(town, town.earlier, town.day)
+            if town.has_hospital:
+                _title("Hospital beds in use", earlier)
+                Picture(label="Hospital beds in use", **curves.beds()._asdict())
         with solara.Div(classes=["side", "people"]):
             _title("The town", "Each person is a dot at home, and another where they spend the day.")
             Picture(label="Town map", **town_map.draw(place)._asdict(), event_place=choose)
@@ -144,6 +147,8 @@ def _headline(town: Town) -> str:
         (f"{totals['infections', '']:,}", "infections so far"),
         (f"{totals['cases', '']:,}", "cases so far"),
     ]
+    if town.has_hospital:
+        figures.append((f"{town.beds_by_day[town.day]:,.0f}", "in hospital"))
     if vaccinated := (town.vaccinated & town.alive).sum():
         figures.append((f"{vaccinated:,}", "vaccinated"))
     written = "".join(tag("p", tag("b", figure) + tag("span", caption)) for figure, caption in figures)

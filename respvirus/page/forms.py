@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from respvirus.city import COMMUNITY, HOME
+from respvirus.interventions.triggers import OBSERVABLE
 from respvirus.io import InputError
 from respvirus.page.fields import Adder, Button, Field, hint, number
 from respvirus.reports import words
@@ -52,7 +53,7 @@ def example(name: str, schema: Schema, scenario: Scenario) -> Any:
     """A value to start editing from, for a setting that has no default."""
     schema = _branch(schema, None)
     if choices := _choices(name, schema, scenario):
-        return "school" if "school" in choices else next(iter(choices))
+        return next(choice for choice in ("school", "cases", *choices) if choice in choices)
     if "properties" in schema:
         return {key: example(key, schema["properties"][key], scenario) for key in schema.get("required", ())}
     if schema.get("type") == "object":
@@ -70,9 +71,9 @@ def example(name: str, schema: Schema, scenario: Scenario) -> Any:
 def form(
     schema: Schema, values: Mapping[str, Any], set_one: Callable[[str, Any], None], scenario: Scenario
 ) -> None:
-    """A control for each property of `schema`, with any dates of being in force last."""
+    """A control for each property of `schema`, with those that say when it is in force last."""
     with solara.Div(classes=["fields"]):
-        for name in sorted(schema["properties"], key=lambda name: name in ("start", "end")):
+        for name in sorted(schema["properties"], key=lambda name: name in ("start", "end", "trigger")):
             own = schema["properties"][name]
             value = values.get(name, own.get("default"))
             _control(
@@ -192,6 +193,8 @@ def _is_chance(schema: Schema) -> bool:
 def _choices(name: str, schema: Schema, scenario: Scenario) -> dict[str, str]:
     if "enum" in schema:
         return {str(choice): words.title(str(choice)) for choice in schema["enum"]}
+    if schema.get("type") == "string" and name == "measure":
+        return {measure: words.title(measure) for measure in OBSERVABLE}
     if schema.get("type") == "string" and name == "virus":
         return {virus.name: words.virus_name(virus.name) for virus in scenario.viruses}
     if schema.get("type") == "string" and name == "setting":

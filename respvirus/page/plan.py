@@ -89,6 +89,10 @@ class Plan:
             for key, field in type(parse(entry, self.folder)).model_fields.items():
                 if WHOLE_CITY in (field.description or "").lower() and (value := entry.get(key)):
                     entry[key] = max(round(value * ratio), 1) if isinstance(value, int) else value * ratio
+            if isinstance(trigger := entry.get("trigger"), dict):
+                trigger |= {key: trigger[key] * ratio for key in ("above", "below") if trigger.get(key)}
+            if table := entry.get("doses_by_date"):
+                table["doses"] = [doses * ratio for doses in table["doses"]]
         return replace(self, keys=keys)
 
     def cut_to(self, days: int) -> "Plan":
@@ -117,11 +121,14 @@ class Plan:
         for key, value in entry.items():
             if key == "virus" and self.is_left_out(str(value)):
                 return None
-            if isinstance(value, dict | list) and value:
-                names = [name for name in value if not self.is_left_out(str(name))]
-                if not names:
-                    return None
-                value = {name: value[name] for name in names} if isinstance(value, dict) else names
+            if isinstance(value, dict) and value:
+                value = self.without_left_out({k: v for k, v in value.items() if not self.is_left_out(k)})
+            elif isinstance(value, list) and value:
+                items = (item for item in value if not self.is_left_out(str(item)))
+                inner = (self.without_left_out(item) if isinstance(item, dict) else item for item in items)
+                value = [item for item in inner if item is not None]
+            if entry[key] and not value:
+                return None
             kept[key] = value
         return kept
 
@@ -176,7 +183,8 @@ def _table(virus: Virus) -> dict[str, Any]:
     return {"base": virus.name if BUILT_IN.get(virus.name) is cls else own["base"]} | {
         key: value
         for key, value in own.items()
-        if isinstance(value, int | float) or key == "protects_against" or value != inherited.get(key)
+        if value is not None  # the parameters' base clears it again
+        and (isinstance(value, int | float) or key == "protects_against" or value != inherited.get(key))
     }
 
 
@@ -194,7 +202,7 @@ def _notes(given: Scenario, size: int) -> tuple[str, ...]:
         "The key engine is not used: the town runs on the Mesa engine.": (
             written.get("engine", "mesa").casefold() != "mesa"
         ),
-        f"Introductions and daily doses are scaled from the city's {given.city.people:,} people.": (
+        f"Introductions, doses and other counts are scaled from the city's {given.city.people:,} people.": (
             size != given.city.people and (given.introductions or given.interventions)
         ),
     }

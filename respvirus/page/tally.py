@@ -16,22 +16,19 @@ type Totals = Counter[tuple[str, str]]  # by kind and name, such as ("cases", "F
 
 
 class Tally:
-    """Totals up to the end of each day: infections by setting, cases by virus, and what was spent."""
+    """Totals up to the end of each day: infections by setting, cases by virus, severe outcomes and costs."""
 
     def __init__(self) -> None:
         self._days: list[Totals] = [Counter()]
-        self._spent: Totals = Counter()
-
-    def spend(self, item: str, amount: float) -> None:
-        """On the day that is added next."""
-        self._spent["costs", item] += amount  # type: ignore[assignment]
 
     def add_day(self, model: CityModel) -> None:
         """The day that the model has just simulated."""
-        today, self._spent = self._spent, Counter()
+        history, severe = model.history, model.setup.outcomes.measures if model.setup.outcomes else []
+        today = Counter({("other", measure): round(model.recent(measure)) for measure in severe})
+        today.update({("other", item): history.spent(item, 1).sum() for item in history.items})
         for kind, names, counts in (
-            ("cases", model.viruses, model.history.count("cases", ["virus"], days=1)),
-            ("infections", model.city.setting_codes.names, model.history.today("by_place").sum(axis=0)),
+            ("cases", model.viruses, history.count("cases", ["virus"], days=1)),
+            ("infections", model.city.setting_codes.names, history.today("by_place").sum(axis=0)),
         ):
             today.update({(kind, name): n for name, n in zip(names, counts.tolist(), strict=True)})
             today[kind, ""] = int(counts.sum())

@@ -22,7 +22,8 @@ def totals_table(town: Town) -> str:
     ]
     rows = [("cases", ""), *(("cases", name) for name in viruses), ("infections", "")]
     rows += [("infections", name) for name in settings]
-    rows += [key for key in dict.fromkeys([*now, *before]) if key[0] == "costs"]
+    rows += [("other", measure) for measure in (town.setup.outcomes.measures if town.setup.outcomes else ())]
+    rows += [key for key in dict.fromkeys([*now, *before]) if key[0] == "other" and key not in rows]
     titles = ["So far", "This run", *(["Earlier", "Difference", "Chance alone"] if earlier else [])]
     lines = []
     for key in rows:
@@ -33,13 +34,13 @@ def totals_table(town: Town) -> str:
             difference = (
                 f"{now[key] - before[key]:+z,.0f}".replace("-", "−") if now[key] != before[key] else "0"
             )
-            margin = None if margins is None or kind == "costs" else margins.get(key, 0)
+            margin = None if margins is None else margins.get(key, 0)
             if margin is not None and abs(now[key] - before[key]) > margin:
                 difference = tag("b", difference)
-            chance = "" if kind == "costs" else "…" if margin is None else f"±{margin:,.0f}"
+            chance = "…" if margin is None else f"±{margin:,.0f}"
             cells += [f"{before[key]:,.0f}", difference, chance]
         heading = tag("th", escape(label or _HEADINGS[kind]), scope="row")
-        look = "part" if name and kind != "costs" else "whole"
+        look = "part" if name and kind != "other" else "whole"
         lines.append(tag("tr", heading + "".join(tag("td", cell) for cell in cells), class_=look))
     head = tag("tr", "".join(tag("th", title, scope="col") for title in titles))
     return tag("table", tag("thead", head) + tag("tbody", "".join(lines)))

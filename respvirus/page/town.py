@@ -14,7 +14,6 @@ import tomli_w
 
 from respvirus.config.ages import index_by_class
 from respvirus.engines.agents.engine import MesaEngine
-from respvirus.interventions.vaccination import Vaccination
 from respvirus.io.palette import colour
 from respvirus.model import CityModel
 from respvirus.page.plan import Plan, whole_people
@@ -49,6 +48,8 @@ class Town(CityModel):
         shape = self.setup.days + 1, len(self.viruses), len(self.city.age_groups)
         self.infected_by_day = np.zeros(shape, np.int32)
         self.people_by_day = np.zeros(shape[::2], np.int32)
+        self.has_hospital = bool(self.setup.outcomes and "admissions" in self.setup.outcomes.measures)
+        self.beds_by_day = np.zeros(shape[0])
         self.tally = Tally()
         self.vaccinated = np.zeros(len(self.population), bool)
         self.sources: dict[int, tuple[int, str]] = {}  # of each one's latest infection: who, and where
@@ -86,9 +87,8 @@ class Town(CityModel):
             while self.day < min(day, self.setup.days):
                 self.step()
 
-    def spend(self, item: str, amount: float) -> None:
-        super().spend(item, amount)
-        self.tally.spend(item, amount)
+    def note_vaccinated(self, people: np.ndarray) -> None:
+        self.vaccinated[people] = True
 
     def follow(self, moves: Moves) -> None:
         super().follow(moves)
@@ -108,9 +108,8 @@ class Town(CityModel):
         for events in self.events:
             for person, source, setting in events.infections[["person", "source", "setting"]].tolist():
                 self.sources[person] = source, self.engine.settings[setting]
-        for _, campaign in self.schedule.running:
-            if isinstance(campaign, Vaccination):
-                self.vaccinated[campaign.due_on(self.day - 1)] = True
+        if self.has_hospital:
+            self.beds_by_day[self.day] = self.recent("beds")
 
     def _count_people(self) -> None:
         courses, groups = self.engine.courses(), self._age_group[self.state.records["age_class"]]

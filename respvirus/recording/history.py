@@ -71,6 +71,11 @@ class History:
             self._spent[item] = np.zeros(LAST_DAY)
         self._spent[item][min(len(self._degrees) + delay, LAST_DAY - 1)] += amount
 
+    @property
+    def items(self) -> list[str]:
+        """The names of what has been spent."""
+        return list(self._spent)
+
     def spent(self, item: str, days: int) -> np.ndarray:
         """On each of the last `days` days."""
         return self._spent.get(item, np.zeros(LAST_DAY))[: len(self._degrees)][-days:]

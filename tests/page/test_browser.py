@@ -170,7 +170,7 @@ def test_a_lesson_by_keyboard_alone(context, address, study, tmp_path, barriers)
     expect(tab.locator(".today")).to_contain_text("Day 7 of")
 
     expect(tab.locator(".verdict")).to_contain_text("more than chance alone is likely to make")
-    assert tab.locator(".curve.earlier").count() == 5
+    assert tab.locator(".curve.earlier").count() == 6  # the total, four ages, and beds
     expect(tab.get_by_role("columnheader", name="Earlier")).to_be_visible()
 
     field = enter(tab, "People infected", "")

@@ -19,6 +19,7 @@ from respvirus.page.controls import adjustable
 from respvirus.page.curves import Curves
 from respvirus.page.entries import first_settings
 from respvirus.page.fields import in_plain_words, number
+from respvirus.page.forms import example, schema_of
 from respvirus.page.plan import Plan
 from respvirus.page.tally import RUNS
 from respvirus.page.totals import totals_table, verdict
@@ -28,7 +29,13 @@ from respvirus.page.town_map import TownMap, places_of
 
 def pictures(town, place):
     curves = Curves(town)
-    layers = TownMap(town).draw(place), ContactGraph(town, place).draw(), curves.by_virus(), curves.by_age()
+    layers = (
+        TownMap(town).draw(place),
+        ContactGraph(town, place).draw(),
+        curves.by_virus(),
+        curves.by_age(),
+        curves.beds(),
+    )
     return [ElementTree.fromstring(f"<svg>{each.back}{each.front}</svg>") for each in layers]
 
 
@@ -111,7 +118,7 @@ def test_a_change_shows_at_once_beside_the_earlier_run_which_keeps_pace(plan):
     first = Town.of(plan, 10)
     town = vaccinated(first, coverage={"18+": 1.0}, efficacy={v: {"infection": 1.0} for v in first.viruses})
     adults = town.population.age >= 18
-    assert np.array_equal(town.vaccinated, adults) and town.tally.totals(10)["costs", "doses"] == adults.sum()
+    assert np.array_equal(town.vaccinated, adults) and town.tally.totals(10)["other", "doses"] == adults.sum()
     town = town.changed(town.plan.edited(["seed"], 6))
     town.run_for(5)
     assert town.earlier is first and first.tally.totals(15) == Town.of(plan, 15).tally.totals(15)
@@ -135,6 +142,21 @@ def test_a_vaccinated_virus_can_be_left_out(plan):
     both = vaccinated(Town.of(plan), efficacy={"RV": {"infection": 0.5}, "flua": {"infection": 0.5}}).plan
     assert list(both.toggled("RV").scenario.interventions[-1].efficacy) == ["flua"]
     assert len(both.toggled("RV").toggled("FluA").scenario.interventions) == len(plan.scenario.interventions)
+
+
+def test_beds_are_those_of_the_results(plan):
+    town = Town.of(plan.edited(("introductions", 0, "people"), 100), 20)
+    beds = town.results().occupancy()["beds"]
+    assert town.beds_by_day[1:21].tolist() == beds.tolist() and beds.any()
+    assert f"Admissions</th><td>{town.results().outcomes(())['admissions'].item():.0f}<" in totals_table(town)
+
+
+def test_a_trigger_can_be_added_and_is_scaled(plan):
+    trigger = example("trigger", schema_of(BUILT_IN["closure"])["properties"]["trigger"], plan.scenario)
+    entry = {"type": "closure", "setting": "school", "trigger": trigger | {"above": 10, "virus": "RV"}}
+    edited = plan.edited(["interventions"], [entry])
+    assert edited.resized(800).scenario.interventions[0].trigger.above == 20
+    assert edited.toggled("RV").scenario.interventions == ()
 
 
 def test_the_community_has_a_place_on_the_map_and_in_the_totals(tmp_path):
