@@ -19,7 +19,7 @@ from respvirus.page.town_map import TownMap, name_of, places_of
 from respvirus.reports import words
 from respvirus.studies.comparison.differences import differences
 
-LOOK_AHEAD = 20  # days
+LOOK_AHEAD = 7  # days
 
 
 @solara.component_vue("picture.vue", vuetify=False)

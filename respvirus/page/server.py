@@ -38,7 +38,7 @@ def serve(file: str | Path | None, size: int | None, port: int) -> None:
 
         first_plan = Plan.load(file, size)
         # A fault in a user's class, and any compiling, come before the page.
-        Town.of(first_plan, day=1).chance.run_to(1)
+        Town.of(first_plan, day=1).chance.run_to(1, runs=1)
         os.environ.update(_SETTINGS)
         warnings.filterwarnings("ignore", "Cookies with samesite=none")  # about embedding in other sites
         import uvicorn

@@ -53,10 +53,10 @@ class Chance:
         self._tallies = [Tally() for _ in range(RUNS)]
         self._lock = threading.Lock()
 
-    def run_to(self, day: int) -> None:
-        """Simulate all of them up to this day, if they are not there yet."""
+    def run_to(self, day: int, runs: int = RUNS) -> None:
+        """Simulate so many of them up to this day, if they are not there yet."""
         with self._lock:
-            for number, tally in enumerate(self._tallies):
+            for number, tally in enumerate(self._tallies[:runs]):
                 if number == len(self._models):
                     self._models.append(CityModel(self._scenario, replicate=number + 2))
                 model = self._models[number]

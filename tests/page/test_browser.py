@@ -72,11 +72,13 @@ def reach(tab, target):
     """Move the focus there with the Tab key alone."""
     target.wait_for()
     handle = target.element_handle()
-    ahead = "it => !(document.activeElement.compareDocumentPosition(it) & Node.DOCUMENT_POSITION_PRECEDING)"
+    next_key = """it => it == document.activeElement ? ""
+        : document.activeElement.compareDocumentPosition(it) & Node.DOCUMENT_POSITION_PRECEDING
+        ? "Shift+Tab" : "Tab" """
     for _ in range(150):
-        if handle.evaluate("it => it == document.activeElement"):
+        if not (key := handle.evaluate(next_key)):
             return target
-        tab.keyboard.press("Tab" if handle.evaluate(ahead) else "Shift+Tab")
+        tab.keyboard.press(key)
     pytest.fail(f"the keyboard cannot reach {target}")
 
 

@@ -217,7 +217,7 @@ def test_every_intervention_can_be_added(plan):
     town = Town.of(plan)
     entries = [first_settings(town, kind) for kind in [*BUILT_IN, "town_study:Masks"]]
     town = Town.of(plan.edited(["parameters", "ageing"], True).edited(["interventions"], entries), 1)
-    assert len(town.schedule.running) == len(entries) - 1  # no vaccinated mother has given birth yet
+    assert len(town.schedule.running) == len(entries)
     assert not town.shown.open["school"]
     assert town.shown.degrees == town.city.temperature.on(town.shown.date) + 2
 
