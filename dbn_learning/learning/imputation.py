@@ -65,8 +65,8 @@ class Completions:
         guesses = series[seen[np.where(self._rng.random(len(rows)) < persistence, following, anywhere)]]
         return guesses if offset is None else np.round(guesses * self.values[rows, offset])
 
-    def sweep(self, networks: Sequence[Network]) -> None:
-        """Draw each missing value again."""
+    def sweep(self, networks: Sequence[Network], initial_only: bool = False) -> None:
+        """Draw each missing value again, or only those in the initial slices."""
         values, width = self.values, self.values.shape[1]
         uses: list[list[tuple[int, int, int]]] = [[] for _ in range(width)]
         for index, network in enumerate(networks):
@@ -74,6 +74,8 @@ class Completions:
                 for column in (*node.inputs, child):
                     uses[column % width].append((index, child, column))
         for v, states, networks_ahead, rows in self._groups:
+            if initial_only and networks_ahead[0] == len(networks) - 1:
+                continue
             options = (
                 np.arange(states)[:, None] if states else self._propose(networks, networks_ahead[0], v, rows)
             )

@@ -57,6 +57,8 @@ class Graph:
     families: Sequence[Family]
     scores: Scores | None = None
     """What judged them; None if the windows were too few to search."""
+    quick: Scores | None = None
+    """Their counterpart in closed form, if any."""
     moves: int = 0
     blankets: np.ndarray | None = None
 
@@ -163,7 +165,7 @@ def learn_graph(
         parents, moves = search.parents, moves + search.moves
     if isinstance(scores, FittedScores):
         scores.charge(0)
-    return Graph(parents, list(map(scores.family, nodes, parents)), scores, moves, blankets)
+    return Graph(parents, list(map(scores.family, nodes, parents)), scores, judges.quick, moves, blankets)
 
 
 def _fit_in_advance(scores: FittedScores, rules: Rules, settings: Settings) -> None:

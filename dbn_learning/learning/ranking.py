@@ -5,7 +5,6 @@ parents, becomes a squared z-score. Those of absent arcs are χ², widened if th
 so. Those of real arcs are wider still, by factors whose frequencies are fitted to all the candidates.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +12,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.special import chdtrc, expit, ndtri_exp
 
+from dbn_learning.categorical.scores import TableScores
 from dbn_learning.graphs.equivalence import reversible
-from dbn_learning.graphs.search import Rules, Scores, toggled
+from dbn_learning.graphs.search import Rules, toggled
 from dbn_learning.learning.methods import Graph
-from dbn_learning.model.nodes import Parents
 
 VARIANCES = np.array([1.0, *(8 * 4.0 ** np.arange(8))])
 """Those of an absent arc's z-score, and then of real arcs'."""
@@ -64,14 +63,15 @@ def rank(graph: Graph, rules: Rules) -> Ranking:
     log_odds = np.array([_log_odds(row, weights[among]) for row, among in zip(z, groups, strict=True)])
     log_odds[~rules.allowed] = np.nan
 
-    reversals, false = _reversals(scores, graph.parents, rules, below), {}
+    reversals, false = _reversals(graph, rules, below), {}
     for child, parents in enumerate(graph.parents):
         possible = rules.allowed[child] & ~learned[child] & ~own_past[child]
         possible[:width] &= ~below[child]
         rivals = np.flatnonzero(possible)
+        rough = graph.quick if graph.quick and graph.families[child].kind != "logit" else scores
         for parent in (p for p in parents if p not in rules.required[child]):
             # The arc is false if nothing belongs in its place, or another parent does, or it points backward.
-            gains, freedom = scores.evidence(child, toggled(parents, parent))
+            gains, freedom = rough.evidence(child, toggled(parents, parent))
             best = rivals[np.argsort((gains - freedom)[rivals])[-RIVALS:]]
             *others, own = _z_squared(gains[[*best, parent]], freedom[[*best, parent]])
             relative = np.minimum(np.array(others) / max(own, 1e-9), 1)
@@ -133,18 +133,22 @@ def _log_odds(z: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return widest[..., 0] + np.log(np.exp(logs[..., 1:] - widest).sum(-1)) - logs[..., 0]
 
 
-def _reversals(
-    scores: Scores, graph: Sequence[Parents], rules: Rules, below: np.ndarray
-) -> dict[tuple[int, int], float]:
+def _reversals(graph: Graph, rules: Rules, below: np.ndarray) -> dict[tuple[int, int], float]:
     """What the score would gain by reversing each arc within the slice whose direction the data settle."""
-    free, gains = reversible(graph), {}
-    for child, parents in enumerate(graph):
-        within = [parent for parent in parents if parent < len(graph)]
+    free, gains = reversible(graph.parents), {}
+
+    def gain(node: int, other: int) -> float:
+        scores, before, after = graph.scores, graph.parents[node], toggled(graph.parents[node], other)
+        tables = graph.quick if graph.families[node].kind == "table" else None
+        if isinstance(tables, TableScores) and tables.tabulates(node, after):
+            scores = tables  # which need no fit
+        assert scores
+        return scores.score(node, after) - scores.score(node, before)
+
+    for child, parents in enumerate(graph.parents):
+        within = [parent for parent in parents if parent < len(graph.parents)]
         for parent in within:
             cycle = below[parent, within].sum() > 1
             if rules.allowed[parent, child] and (parent, child) not in free and not cycle:
-                gains[parent, child] = sum(
-                    scores.score(node, toggled(graph[node], other)) - scores.score(node, graph[node])
-                    for node, other in ((child, parent), (parent, child))
-                )
+                gains[parent, child] = gain(child, parent) + gain(parent, child)
     return gains

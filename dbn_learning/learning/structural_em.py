@@ -6,7 +6,7 @@ G / (1 − f) once it has it. So true arcs struggle to get in, and false ones st
 arcs in at a lower penalty, and then holds each doubtful one to the geometric mean of its two gains.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -79,7 +79,7 @@ class _StructuralEM:
                     self.done[k] = graph
             if len(self.done) == len(graphs):
                 break
-        self._settle(self.filled, graphs, 2 * SWEEPS)
+        self._settle(self.filled, graphs, 2 * SWEEPS, range(len(graphs)))
         return graphs, self.filled.values
 
     def _search(
@@ -87,18 +87,25 @@ class _StructuralEM:
     ) -> list[Graph]:
         """Draw the missing values under `graphs`, and climb from those graphs or search `afresh`."""
         if graphs:
-            self._settle(self.filled, graphs, SWEEPS)
-        windows = self.fitting.windows(self.filled.values)
+            self._settle(self.filled, graphs, SWEEPS, set(range(len(graphs))) - self.done.keys())
+        values, rows = self.filled.values, len(self.fitting.data.values)
+        if (afresh or not graphs) and discount < 1:
+            # A search afresh is the costly step, and climbs on all the copies follow it.
+            values = np.asfortranarray(values[: len(values) // rows // 3 * rows])
+        windows = self.fitting.windows(values)
         return self.fitting.search(windows, discount, self.done, None if afresh else graphs)
 
-    def _settle(self, filled: Completions, graphs: Sequence[Graph], sweeps: int) -> None:
+    def _settle(
+        self, filled: Completions, graphs: Sequence[Graph], sweeps: int, at_stake: Container[int]
+    ) -> None:
+        """Steps of EM. Later slices are left alone unless the transition network is `at_stake`."""
         for _ in range(sweeps):
             # A prior keeps every state within the sampler's reach.
             networks = self.fitting.estimate(
                 self.fitting.windows(filled.values), graphs, self.settings.prior or 0.01
             )
             with self.fitting.stopwatch.phase("imputation"):
-                filled.sweep(networks)
+                filled.sweep(networks, initial_only=len(networks) - 1 not in at_stake)
 
     def _prune(self, graphs: list[Graph]) -> list[Graph]:
         """Try each node without its weakest doubtful arc, until none is left untried."""
@@ -110,7 +117,7 @@ class _StructuralEM:
             if parent not in rules.required[child] and k not in self.done
         }
         while True:
-            self._settle(self.filled, graphs, SWEEPS)
+            self._settle(self.filled, graphs, SWEEPS, {k for k, *_ in untried})
             windows = self.fitting.windows(self.filled.values)
             gains = {arc: self._gain(windows, graphs, arc) for arc in sorted(untried)}
             weakest: dict[tuple[int, int], Arc] = {}
@@ -129,7 +136,7 @@ class _StructuralEM:
             if not (trial := list(weakest.values())):
                 return graphs
             apart = deepcopy(self.filled)
-            self._settle(apart, _without(graphs, trial), SWEEPS)
+            self._settle(apart, _without(graphs, trial), SWEEPS, {k for k, *_ in trial})
             without = self.fitting.windows(apart.values)
             failed = [
                 arc
