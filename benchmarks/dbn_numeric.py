@@ -86,7 +86,7 @@ def pgmpy(data, names):
 LEARNERS = {"ours": ours, "pcmci": pcmci, "pgmpy": pgmpy}
 
 
-def peers(files=("netsim3", "dream3_ecoli1", "dream3_yeast1"), learners=tuple(LEARNERS)):
+def peers(files=("netsim3", "dream3_ecoli1", "dream3_yeast1"), learners=tuple(LEARNERS), subjects=10):
     if not (folder := SHARED / "dbn/continuous").exists():
         sys.exit(print(f"Skipped: {folder} is absent. Set RESPVIRUS_SHARED."))
     small = NumericCase("gaussian", 3, 2, 40).data()
@@ -102,7 +102,9 @@ def peers(files=("netsim3", "dream3_ecoli1", "dream3_yeast1"), learners=tuple(LE
             np.array([[(a, b) in truth for b in names] for a in names]),
             ~np.eye(len(names), dtype=bool),
         )
-        for data in [part for _, part in table.groupby("sequence")] if file == "netsim3" else [table]:
+        for data in (
+            [part for _, part in table.groupby("sequence")][:subjects] if file == "netsim3" else [table]
+        ):
             for learner in learners:
                 start = time.process_time()
                 result = LEARNERS[learner](data, names)
