@@ -22,6 +22,7 @@ from respvirus.interventions import Intervention, catalogue
 from respvirus.parameters import OF_VIRUSES, Parameters
 from respvirus.parameters.draws import USUAL, Draws, ParametersLike, flat, load_parameters, nested
 from respvirus.parameters.last_season import infection_chances
+from respvirus.parameters.unused import unused_inputs, warn_once
 from respvirus.processes.introductions import Introduction
 from respvirus.processes.outcomes import Outcomes
 from respvirus.processes.risk_groups import RiskGroup, parse_risk_groups
@@ -85,6 +86,7 @@ class Scenario:
     asked_replicates: int | None = field(init=False)
     _of_draws: dict[int, "Scenario"] = field(init=False)
     reporting: Mapping[str, float] = field(init=False)  # for every parameter age group
+    unused: tuple[str, ...] = field(init=False)  # a sentence for each input that has no effect
     last_season: np.ndarray = field(init=False)  # chances of infection, by virus, age group and week
 
     def __init__(
@@ -334,6 +336,9 @@ class Scenario:
             choose_classes(self.classes, city, self.engine)
         if self.draws:
             self._check_draws(self.draws)
+        vars(self)["unused"] = tuple(unused_inputs(city, viruses, self.parameters))
+        for sentence in self.unused:
+            warn_once(sentence)
 
     def _check_draws(self, draws: Draws) -> None:
         with blaming("parameters", draws.file):

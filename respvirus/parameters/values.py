@@ -208,7 +208,7 @@ class Parameters(Definition):
         with blaming("relative_susceptibility"):
             changes = respelled(self.relative_susceptibility, _AGE_PROFILE, "age range")
         for virus in viruses if changes else ():
-            if (own := _age_profile(virus)) and own != own | changes:
+            if (own := age_profile(virus)) and own != own | changes:
                 virus.relative_susceptibility = own | changes
 
     def _apply_base(self, virus: Virus) -> None:
@@ -228,7 +228,7 @@ class Parameters(Definition):
         values: dict[str, Any] = {name: self.value(name) for name in SCALARS}
         for kind in OF_VIRUSES:
             values[kind] = {v.name: own for v in viruses if (own := getattr(v, kind, None)) is not None}
-        profiles = list(filter(None, map(_age_profile, viruses)))
+        profiles = list(filter(None, map(age_profile, viruses)))
         if profiles and profiles.count(profiles[0]) == len(profiles):
             values["relative_susceptibility"] = profiles[0]
         settings = [*city.settings, HOME, *[COMMUNITY] * self.has_community]
@@ -271,7 +271,7 @@ def _is_built_in(virus: Virus, constant: str) -> bool:
 _AGE_PROFILE = tuple(BASES[DEFAULT]["relative_susceptibility"])
 
 
-def _age_profile(virus: Virus) -> dict[str, float] | None:
+def age_profile(virus: Virus) -> dict[str, float] | None:
     """The table that the parameter `relative_susceptibility` changes, unless a virus has another kind."""
     own = virus.relative_susceptibility
     if isinstance(virus, SeasonalVirus) and own == 1:

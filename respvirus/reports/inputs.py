@@ -19,7 +19,7 @@ FAITHFUL_AGENTS = 400_000  # in fewer, a virus dies out between importations mor
 def add_inputs(report: Report, scenario: Scenario, title: str = "Inputs") -> None:
     """Add a section with what the city borrowed, the introductions, interventions and parameters."""
     report.section(title)
-    for sentence in origins(scenario.city):
+    for sentence in *origins(scenario.city), *scenario.unused:
         report.text(sentence)
     if scenario.introductions:
         report.table(words.titled(pd.DataFrame(map(dict, scenario.introductions))), "Introductions")

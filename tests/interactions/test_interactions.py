@@ -212,6 +212,7 @@ def test_a_plant_in_the_simulator_is_found(tmp_path, monkeypatch):
     # Parameters of its own, under which both viruses spread well.
     (tmp_path / "two.toml").write_text(
         'viruses = ["RV", "PIV"]\nagents = 30000\nreplicates = 40\n[parameters]\nduration = 0.18\n'
+        'base = "abm-ari"\n'
         "susceptibility = { RV = 2, PIV = 2.5 }\ntemperature = { RV = -0.3, PIV = -0.2 }\n"
         "immunity_days = { RV = 300, PIV = 300 }\n"
     )
