@@ -1,16 +1,19 @@
 """The community: whomever people meet outside home and their collective, such as in shops or transport."""
 
 import tomllib
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
+from respvirus.city.surveys import SurveyFile
 from respvirus.city.tables import AgeLabel
 from respvirus.config.ages import FIRST_CLASS, age_range, index_by_class
-from respvirus.config.definitions import Chance, Definition, NonNegative
+from respvirus.config.definitions import Chance, Definition, NonNegative, blaming
 from respvirus.config.distributions import AnyDistribution, Gamma
 
 MOST_CONTACTS = 100  # a day, at any age
@@ -22,6 +25,19 @@ class ContactMatrix(Definition):
     mergeable = False
     ages: tuple[AgeLabel, ...]
     contacts: tuple[tuple[NonNegative, ...], ...]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str | Path):
+            value = {"file": value}
+        if isinstance(value, Mapping) and "file" in map(str.casefold, value):
+            with blaming():
+                source = SurveyFile.model_validate(value, context=info.context)
+            value = source.matrix()
+            with blaming(source.file):
+                cls.model_validate(value)  # here, where a fault can still name its file
+        return value
 
     @model_validator(mode="after")
     def _square_and_whole(self) -> Self:
@@ -50,9 +66,10 @@ class ContactMatrix(Definition):
 
 
 @cache
-def polymod() -> ContactMatrix:
-    text = (resources.files(__package__) / "polymod.toml").read_text("utf-8")
-    return ContactMatrix.model_validate(tomllib.loads(text))
+def polymod(setting: str = "other") -> ContactMatrix:
+    """The POLYMOD survey's contacts at home, school or work, or in other places, over its eight countries."""
+    pooled = tomllib.loads((resources.files(__package__) / "polymod.toml").read_text("utf-8"))
+    return ContactMatrix(ages=pooled["ages"], contacts=pooled[setting])
 
 
 class Community(Definition):

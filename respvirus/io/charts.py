@@ -160,10 +160,12 @@ def heatmap(
     title: str,
     form: str = ".0f",
     signed: bool = False,
+    panel: str | None = None,
 ) -> Chart:
     """A row for each `label` and a column for each `x`, whose cell is darker the further `value` is from 0.
 
     Cells show their value in the d3 format `form`, if there is one. `signed` gives negative ones another hue.
+    Each value of the column `panel` has its own map, two abreast and on one scale.
     """
     most = float(table[value].abs().max()) if table[value].abs().max() > 0 else 1.0
     shades = ["#e8a06c", "#ffffff", "#6db1dc"]  # pale enough to write on
@@ -180,7 +182,8 @@ def heatmap(
     layers = [layer({"type": "rect", "stroke": "#e4e8ec"}, place | {"color": shade})]
     if form:
         layers.append(layer({"type": "text", "color": INK}, place | {"text": number | {"format": form}}))
-    return _assemble(table, layers, title, height=_row_height(table, label) * max(table[label].nunique(), 1))
+    height = _row_height(table, label) * max(table[label].nunique(), 1)
+    return _assemble(table, layers, title, panel=panel, columns=2, height=height)
 
 
 def tooltip(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from respvirus.city.checks import origins
+from respvirus.city.community import polymod
 from respvirus.city.definition import City
-from respvirus.config.ages import AGES, age_range
+from respvirus.config.ages import AGES, age_range, by_class, class_range
 from respvirus.config.definitions import read_toml
 from respvirus.io import charts
 from respvirus.io.charts import Chart
@@ -17,11 +18,13 @@ from respvirus.io.output import output_folder
 from respvirus.io.provenance import write_run_json
 from respvirus.io.report import Report
 from respvirus.population import Population, populate
+from respvirus.population.contacts import contact_matrices
 from respvirus.resources import check_memory
 from respvirus.scenario import Scenario
 
 SAMPLE = 500_000
 _SYNTHETIC = "Synthetic people"
+_PLACES = {"home": "at home", "school": "in education", "work": "at work", "other": "in the community"}
 
 
 def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: bool) -> list[str]:
@@ -35,7 +38,7 @@ def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: b
     check_memory(scenario)
     people = populate(city, scenario.agents)
     summary = f"{city.name}: {city.people:,} people, from {city.start} for {scenario.days} days."
-    warnings = []
+    warnings: list[str] = []
     wanted, built = city.age_sex.child_share(city.families.adult_age), city.households.child_share
     if abs(wanted - built) > 0.01:
         warnings.append(
@@ -44,7 +47,7 @@ def check_city(path: Path | None, out: Path, agents: int | None, *, overwrite: b
         )
     report = Report(f"The synthetic population of {city.name}", f"{len(people):,} agents")
     report.answer(f"{summary} {_agreement(city, people)}")
-    for warning in warnings:
+    for warning in *warnings, *scenario.unused:
         report.warning(warning)
     for sentence in origins(city):
         report.text(sentence)
@@ -83,11 +86,39 @@ def _add_figures(report: Report, scenario: Scenario, people: Population) -> None
         caption = "Teachers and carers who stay at home come out of the workers."
         report.figure(_attendance(city, people), caption, name="attendance")
         report.table(_settings(city, people))
+    report.section("Contacts")
+    _add_contacts(report, scenario, people)
     report.section("Calendar and weather")
     dates = [scenario.date(day) for day in range(min(scenario.days, 3 * 366))]
     report.figure(_weather(city, dates), name="temperature")
     if city.settings:
         report.figure(_calendar(city, dates), name="calendar")
+
+
+def _add_contacts(report: Report, scenario: Scenario, people: Population) -> None:
+    city, ages = scenario.city, polymod().ages
+    matrices = contact_matrices(city, people, ages, min(scenario.days, 365))
+    if not scenario.parameters.has_community:
+        matrices["other"][:] = 0
+    report.text(
+        "Mean contacts a day over all days, open or not, beside the diaries of the POLYMOD survey in eight "
+        "European countries (Mossong and others, 2008). A row is a person's age, and a column their "
+        "contact's. The survey counts visitors as contacts at home. Each contact also has its hours and its "
+        "setting's weight, so these are not shares of transmission."
+    )
+    sizes, totals = [people.aged(age_range(label)).size for label in ages], {}
+    for setting, where in _PLACES.items():
+        sources = {"This city": matrices[setting], "POLYMOD": np.array(polymod(setting).contacts)}
+        tables = {name: pd.DataFrame(own, ages, ages).stack() for name, own in sources.items()}
+        table = pd.concat(tables, names=["Source", "Age", "Contact's age"]).rename("A day").reset_index()
+        chart = charts.heatmap(
+            table, "Contact's age", "Age", "A day", title=f"Contacts {where}", form="", panel="Source"
+        )
+        report.figure(chart, name=f"contacts_{setting}")
+        totals[where.capitalize()] = {
+            n: np.average(own.sum(axis=1), weights=sizes) for n, own in sources.items()
+        }
+    report.table(pd.DataFrame(totals).T.rename_axis("Where"), "Contacts a day, over this city's ages")
 
 
 def _origin(city: City, key: str) -> str:
@@ -133,10 +164,9 @@ def _households(city: City, people: Population) -> Chart:
 
 
 def _age_groups(city: City, people: Population) -> pd.DataFrame:
-    counts = city.age_sex.counts().sum(axis=0)
+    counts = by_class(np.array([city.age_sex.counts().sum(axis=0), np.bincount(people.age, minlength=AGES)]))
     rows = {
-        group: (counts[ages].sum() / counts.sum(), people.aged(ages).size / len(people))
-        for group, ages in zip(city.age_groups, map(age_range, city.age_groups), strict=True)
+        group: counts[:, class_range(group)].sum(axis=1) / counts.sum(axis=1) for group in city.age_groups
     }
     return 100 * pd.DataFrame(rows, [f"{_origin(city, 'age_sex')}, %", "Synthetic, %"]).T.rename_axis("Ages")
 
