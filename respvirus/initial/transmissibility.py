@@ -120,6 +120,8 @@ def _early_counts(model: "CityModel", calendar: Calendar, target: float) -> tupl
             model.today.degrees, model.today.earlier_degrees, is_open = calendar[model.day % len(calendar)]
             model.today.open.update(is_open)
             model.step()
-        if counts := model.results().replicates[0].early_counts(0):
-            return counts
+        run = model.results().replicates[0]
+        if counts := run.early_counts(0):
+            # Far from the target, the phase ends within a generation. The first people then tell which way.
+            return counts if counts[1] else (int(run.secondary[0, 0]), first)
     return 0, 0
