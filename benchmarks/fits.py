@@ -26,6 +26,7 @@ TARGETS = [(True, 1000, 0.35), (False, 300, 0.50), (False, 1000, 0.45)]  # repor
 def fit(arguments: argparse.Namespace, name: str, **inputs: Any) -> dict[str, Any]:
     folder = arguments.out / name
     if not (folder / "best.toml").exists():
+        inputs |= {"parameters": "abm-ari"}
         calibrate(out=folder, resume=True, workers=arguments.workers, scheduler=arguments.scheduler, **inputs)
     return json.loads((folder / "run.json").read_text()) | {"fit": folder / "fit.csv"}
 

@@ -32,7 +32,9 @@ DATA_SETS = 20
 
 def fit(arguments, name, **inputs):
     began, where = time.perf_counter(), {"workers": arguments.workers, "scheduler": arguments.scheduler}
-    result = calibrate(posterior=True, out=arguments.out / name, resume=True, **where, **inputs)
+    result = calibrate(
+        parameters="abm-ari", posterior=True, out=arguments.out / name, resume=True, **where, **inputs
+    )
     print(f"{name}: {time.perf_counter() - began:.0f} s, best nMAE {result.nmae:.3f}")
     print(result.posterior.checks().drop(columns="cure").round(3).to_string(index=False))
     return result

@@ -16,6 +16,7 @@ from respvirus.city import City
 from respvirus.config.definitions import Definition, Positive, blaming, located, read_toml
 from respvirus.io import InputError
 from respvirus.scenario import Scenario
+from respvirus.viruses import BUILT_IN
 
 POOLS = {"influenza": ("FluA", "FluB")}
 
@@ -160,7 +161,8 @@ def _moscow(scenario: Scenario, seasons: Seasons) -> Records:
     scaled = "" if city.people == moscow.people else f", scaled to {city.people:,} people"
     description = f"Moscow's {'mean ' * (len(years) > 1)}season of {span}{scaled}"
     table = table.rename(columns={"cases": "value"}).assign(measure="cases")
-    if scenario.parameters.reports_illnesses:
+    # Cases by age are of all causes, so fewer viruses can only be fitted to their assumed shares.
+    if scenario.parameters.reports_illnesses and {*BUILT_IN} <= {virus.name for virus in scenario.viruses}:
         return Records("moscow", f"{description}, by age and by virus", _margins(table))
     return Records("moscow", description, table)
 

@@ -47,6 +47,8 @@ def study(out: Path, seeds: int, **inputs: Any) -> pd.DataFrame:
     """Every run of every method. Each fit has its own folder in `out`."""
     require_extra("cma", "CMA-ES")
     methods = {name: choose_method(name) for name in ("blocks", "metropolis", "mcmc", "surrogate", "pso")}
+    if not inputs.get("scenario"):
+        inputs.setdefault("parameters", "abm-ari")  # the paper compares the methods on its own model
     tables = []
     for seed in range(seeds):
         for name, method in (methods | {"CMA-ES": CMAES()}).items():

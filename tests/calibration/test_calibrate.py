@@ -270,7 +270,7 @@ def test_a_cold_start_owes_nothing_to_the_default_parameters():
 
 
 def test_reporting_ranges_hold_the_scenarios_factors_and_suit_last_season():
-    scenario = rv.Scenario(parameters={"reporting": {"0-2": 40.0, "15+": 0.03}})
+    scenario = rv.Scenario(parameters={"base": "abm-ari", "reporting": {"0-2": 40.0, "15+": 0.03}})
     free = FreeParameters.choose(scenario, {}, None, reporting=True, observations=None)
     assert free.high[0] == 120 and 0.01 < free.low[3] < 0.03
     assert 0.98 < scenario.replace(parameters=free.at(free.low)).last_season[:, 3].max() <= 1

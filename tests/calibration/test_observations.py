@@ -47,7 +47,7 @@ def requests(shared, monkeypatch):
 
 
 def test_the_download_gives_the_papers_target_and_is_cached(requests, shared):
-    scenario = Scenario()
+    scenario = Scenario(parameters="abm-ari")
     derived = Observations.load("moscow", scenario)
     published = Observations.load(shared / "moscow" / "mean_season_1997_2002.csv", scenario)
     assert derived.table[CELL].equals(published.table[CELL])
@@ -58,6 +58,14 @@ def test_the_download_gives_the_papers_target_and_is_cached(requests, shared):
     (tables_folder() / "RV.csv").write_text("damaged")
     assert np.array_equal(Observations.load("Moscow", scenario).values, derived.values)
     assert requests[11:] == ["/RV.csv"]
+
+
+def test_the_default_model_is_fitted_to_the_two_observed_margins(requests):
+    table = Observations.load("moscow", Scenario()).table
+    by_age, by_virus = table[table["tests"] == 0], table[table["tests"] > 0]
+    assert (len(by_age), len(by_virus)) == (52 * 4, 52 * 7)
+    assert set(by_age["virus"]) == set(by_virus["age_group"]) == {"all"}
+    assert [by_age["cases"].sum(), by_virus["cases"].sum()] == pytest.approx([2_593_238] * 2, abs=5)
 
 
 def test_seasons_are_chosen(requests):
