@@ -49,7 +49,7 @@ def scenario(r0: float, city: dict, people: int, **keys) -> rv.Scenario:
 
 
 if __name__ == "__main__":
-    for r0, people, days in (3, 200, 60), (1.2, 2000, 90), (18, 100, 45), (8, 100, 45):
+    for r0, people, days in (1.2, 2000, 90), (3, 200, 60), (18, 100, 45):
         realised = rv.run(scenario(r0, {}, people, days=days, replicates=4), workers=1, threads=1).viruses()
         values = realised["realised_r0"]
         print(f"R0 {r0}: realised {values.mean():.2f} ({values.min():.2f} to {values.max():.2f})", flush=True)

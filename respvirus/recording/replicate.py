@@ -12,7 +12,7 @@ from respvirus.state.causes import CAUSES
 MEASURES = ("infections", "cases", "illnesses")  # a run of the paper's model counts only the first two
 INFECTIONS, CASES, ILLNESSES = range(3)
 AXES = ("day", "district", "virus", "stratum")  # of one measure's counts
-EARLY_SHARE = 0.003
+EARLY_SHARE, LATE_SHARE = 0.003, 0.03
 
 
 def summed(counts: np.ndarray, measure: str, by: Sequence[str]) -> np.ndarray:
@@ -89,7 +89,8 @@ class Replicate:
 
         It begins one generation time after the virus's arrival, when those infected are typical. It ends
         after four generations, or four weeks if that is longer, or once EARLY_SHARE of people have been
-        infected. None until it is over.
+        infected, or a generation before LATE_SHARE have. If that leaves no day, it begins on the day after
+        the arrival. None until it is over.
         """
         infections = self.count("infections", ["virus", "day"])[virus]
         if not infections.any():
@@ -99,7 +100,11 @@ class Replicate:
         start = few & (days < first + 14)
         generation = self.intervals[start, virus].sum() / max(self.secondary[start, virus].sum(), 1)
         early = few & (days < first + max(28, 4 * generation))
+        # The fastest viruses use up the susceptible while those infected early are still infectious.
+        a_generation_on = np.minimum(days + round(generation), days[-1])
+        early &= np.cumsum(infections)[a_generation_on] <= LATE_SHARE * self.agents
         if early[-1] or self.unfinished[early, virus].any():
             return None
-        early &= days >= first + generation
+        typical = early & (days >= first + generation)
+        early = typical if typical.any() else early & (days > first)
         return int(self.secondary[early, virus].sum()), int(infections[early].sum())

@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -176,6 +177,22 @@ def test_the_pandemic_example_realises_its_reproduction_number(tmp_path):
     assert daily[daily["infections"] > 0]["date"].min() == pd.Timestamp("2022-10-03")
     results.write(tmp_path)
     assert "R0 realised" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_early_phase_ends_before_the_susceptible_run_short(quiet, clockwork):
+    """Each infects 18 others after four days, until the third generation finds too few."""
+    run = quiet([clockwork()], size=10).results().replicates[0]
+    infections, secondary = np.zeros((2, 30), int)
+    infections[:17:4], secondary[:13:4] = [5, 90, 1620, 29_160, 400_000], [90, 1620, 29_160, 400_000]
+    run = replace(
+        run,
+        agents=10**7,
+        counts=infections.reshape(30, 1, 1, 1, 1),
+        secondary=secondary[:, None],
+        intervals=4 * secondary[:, None],
+        unfinished=np.zeros((30, 1), bool),
+    )
+    assert run.early_counts(0) == (18 * 1710, 1710)
 
 
 @pytest.mark.slow
