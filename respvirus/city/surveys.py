@@ -95,8 +95,9 @@ def _refuse_several(path: Path, cells: Cells, pairs: pd.DataFrame, used: Iterabl
 
 
 def _square(source: Source) -> pd.DataFrame:
-    # The widest row is the header, unless its corner is empty. Then the rows' own labels find it.
-    cells = source._open(_cells, {})
+    # The corner or the youngest range finds the separator, and then the rows' own labels find the header.
+    youngest = [form.format(age) for form in ("0-{}", "[0,{})", "<{}") for age in range(25)]
+    cells = source._open(_cells, dict.fromkeys(["", *_NAMES["age"], *youngest], Text()))
     if len(cells.body) != len(cells.header):
         cells = source._open(_cells, dict.fromkeys(["", cells.header[0], *cells.body[0]], Text()))
     has_labels = len(cells.body) != len(cells.header)

@@ -39,6 +39,7 @@ def read(tmp_path):
         square('""', '"[0,5)"', '"[5,18)"', '"18+"'),
         square("age group", "<5", "5 to 17", "18–99"),
         "Contacts a day\n\n" + square("", "0-5", "5-18", "18-80").replace(",", ";").replace(".", ","),
+        ";0-4;5-17;18+\n0-4;1,5;0,5;2,0\n5-17;0,25;4,0;3,0\n18+;0,0;1,0;5,0\n",
         "0-4,5-17,18+\n" + ROWS.replace("},", "}").format("", "", ""),
         ",18+,0-4,5-17\n5-17,3,0.25,4\n18+,5,0,1\n0-4,2,1.5,0.5\n",
         "age_contactor,age_cotactee,mean_number_of_contacts\n"
@@ -46,7 +47,7 @@ def read(tmp_path):
         "age,contact_age,contacts,participants\n"
         + "".join(f"{a},{b},{n * 8},8\n" for a, b, n in PAIRS[::-1]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_every_layout_gives_the_same_matrix(read, text):
     matrix = read(text)

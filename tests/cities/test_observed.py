@@ -144,7 +144,7 @@ def test_canadas_laboratories_alone(shared):
 
 def test_a_fit_recovers_the_share_of_other_causes(town, tmp_path):
     many = {"duration": 0.01, "importation": dict.fromkeys(PARAMETERS["importation"], 0.02)}  # little noise
-    town = town.replace(parameters=many)
+    town = town.replace(parameters=many | {"base": "abm-ari"})
     weekly = rv.run(town, seed=5).weekly(by="virus").pivot_table("reported", "week_start", "virus")
     total = weekly.sum(axis=1)
     series = {

@@ -67,7 +67,8 @@ def test_finished_runs_hold_their_counts():
     for file in files:
         with np.load(file) as raw:
             arrays = read_run(file).arrays()
-            assert all(np.array_equal(arrays[name], raw[name]) for name in raw if name != "about")
+            for name in set(raw) - {"about"}:  # an array may have gained columns, such as causes of absence
+                assert np.array_equal(arrays[name][tuple(map(slice, raw[name].shape))], raw[name]), name
     stored = replace(results, replicates=list(map(read_run, files)))
     assert_same_table(stored.weekly(), STORED / "study/weekly.csv")
 
