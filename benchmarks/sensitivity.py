@@ -68,7 +68,9 @@ def moscow(method: str, workers: int | None) -> None:
     place_moscows_tables()
     with tempfile.TemporaryDirectory() as folder:
         options = ["--method", method, "--out", folder, *(["--workers", str(workers)] if workers else [])]
-        used = measure("-c", COMMAND, "sensitivity", "--observed", "moscow", *options)
+        used = measure(
+            "-c", COMMAND, "sensitivity", "--parameters", "abm-ari", "--observed", "moscow", *options
+        )
     print(f"{used.output}{method}: {used.seconds:.0f} s" + " (target 300)" * (method == "morris"))
 
 
