@@ -90,6 +90,7 @@ def _control(
     name: str, label: str, schema: Schema, value: Any, set_value: Setter, scenario: Scenario
 ) -> None:
     optional, about = {"type": "null"} in schema.get("anyOf", ()), schema.get("description", "")
+    about = about.partition(": {")[0]  # an example in TOML is no help here
     schema = _branch(schema, value)
     kind = "date" if schema.get("format") == "date" else schema.get("type")
 
@@ -112,7 +113,7 @@ def _control(
             if "properties" in schema:
                 form(schema, table, lambda key, new: set_value(_with(table, key, new)), scenario)
             else:
-                _table(name, _rows(schema), table, set_value, scenario, by_virus="by virus" in about.lower())
+                _table(name, _rows(schema), table, set_value, scenario, about.lower())
             if optional:
                 Button(f"Remove {label.lower()}", lambda: set_value(None))
     else:
@@ -127,12 +128,14 @@ def _control(
 
 
 def _table(
-    name: str, rows: Schema, table: dict[str, Any], set_table: Setter, scenario: Scenario, *, by_virus: bool
+    name: str, rows: Schema, table: dict[str, Any], set_table: Setter, scenario: Scenario, about: str
 ) -> None:
     """A row for each virus, age range or other name."""
     viruses = {virus.name: words.virus_name(virus.name) for virus in scenario.viruses}
+    by_day = bool(table) and all(key.removeprefix("-").isdecimal() for key in table) and "day" in about
     by_age = bool(table) and all(key[:1].isdecimal() for key in table)
-    by_virus |= any(virus.casefold() in map(str.casefold, table) for virus in viruses)
+    keys, one = ("Day", "a day") if by_day else ("Ages", "ages, like 65+") if by_age else ("Name", "a name")
+    by_virus = "by virus" in about or any(virus.casefold() in map(str.casefold, table) for virus in viruses)
 
     def rename(old: str, new: str) -> None:
         if new.strip() in table.keys() - {old}:
@@ -147,7 +150,7 @@ def _table(
     def row(key: str) -> None:
         label = words.virus_name(key) if by_virus else words.title(name)
         if not by_virus:
-            Field("Ages" if by_age else "Name", key, lambda new: rename(key, new), name)
+            Field(keys, key, lambda new: rename(key, new), name)
         _control(key, label, rows, table[key], lambda new: set_table(_with(table, key, new)), scenario)
         if len(table) > 1:
             Button("Remove", lambda: set_table(_with(table, key, None)), f"Remove {words.virus_name(key)}")
@@ -159,8 +162,7 @@ def _table(
         virus: spelt for virus, spelt in viruses.items() if virus.casefold() not in map(str.casefold, table)
     }
     if others or not by_virus:
-        what = "a virus" if by_virus else "ages, like 65+" if by_age else "a name"
-        Adder(f"Add {what}", others if by_virus else {}, add, len(table))
+        Adder("Add a virus" if by_virus else f"Add {one}", others if by_virus else {}, add, len(table))
 
 
 def _with(table: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:

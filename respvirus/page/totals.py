@@ -47,13 +47,13 @@ def totals_table(town: Town) -> str:
 
 
 def verdict(town: Town) -> str:
-    """The change in cases in a sentence, and whether chance could have made it."""
+    """The change in infections in a sentence, and whether chance could have made it."""
     assert town.earlier
-    key = "cases", ""
+    key = "infections", ""  # better isolation would count more of the ill as cases
     change = town.tally.totals(town.day)[key] - town.earlier.tally.totals(town.day)[key]
-    sentence = f"{abs(change):,} {'more' if change > 0 else 'fewer'} cases than in the earlier run."
+    sentence = f"{abs(change):,} {'more' if change > 0 else 'fewer'} infections than in the earlier run."
     if not change:
-        return "As many cases as in the earlier run."
+        return "As many infections as in the earlier run."
     if (margins := town.earlier.chance.margins(town.day)) is None:
         return f"{sentence} Measuring chance…"
     margin = margins.get(key, 0)
