@@ -55,6 +55,7 @@ def scenario(tmp_path_factory, geojson):
             "start": "2022-09-05",
             "previous_season": "none",
         },
+        parameters="abm-ari",
         viruses=["FluA"],
         virus={HOSTILE: {"base": "RV"}},
         introductions=[{"virus": name, "date": "2022-09-05", "people": 30} for name in ("FluA", HOSTILE)],
