@@ -96,7 +96,7 @@ def on_seasons(forecaster, seasons: list[np.ndarray]) -> float:
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    for option, default in {"--cities": 40, "--agents": 60_000, "--seeds": 2}.items():
+    for option, default in {"--cities": 24, "--agents": 60_000, "--seeds": 1}.items():
         parser.add_argument(option, type=int, default=default, metavar="N")
     arguments = parser.parse_args()
     place_moscows_tables()

@@ -242,7 +242,9 @@ def _run(arguments: Namespace) -> None:
     else:
         place, study = "Moscow", moscow(**search)
     scenario, past, seasons = study.scenario, study.past, study.past if arguments.training else study.tested
-    scores = back_test(scenario, seasons, past, range(study.first_week, 52, arguments.every), **where)
+    scores = back_test(
+        scenario, seasons, past, range(study.first_week, 52, arguments.every), runs=arguments.runs, **where
+    )
     table = summary(scores)
     report = Report(f"Back-test on {place}", "Cases by age, one to four weeks ahead")
     report.table(table[table["of"] == "all weeks"].drop(columns="of"), "Weighted interval score and coverage")
@@ -267,6 +269,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("back-test"), metavar="DIR")
     parser.add_argument("--budget", type=options.whole_number(2), default=200, metavar="RUNS")
     parser.add_argument("--agents", type=options.whole_number(1), default=100_000, metavar="N")
+    parser.add_argument("--runs", type=options.whole_number(8), default=128, metavar="N")
     parser.add_argument("--every", type=options.whole_number(1), default=1, metavar="WEEKS")
     parser.add_argument("--training", action="store_true")
     parser.add_argument("--resume", action="store_true")

@@ -45,7 +45,7 @@ def build_report(result: Forecast) -> Report:
     report.section("The next four weeks")
     report.figure(fan(_of(near, main.series), _title(main.series), unit), CAPTION, name="weekly")
     if len(others := near.drop(_of(near, main.series).index)):
-        chart = fan(others, "The other series", unit, columns=2 if len(result.paths) <= 9 else 4)
+        chart = fan(others, "The other series", "Median", columns=2 if len(result.paths) <= 9 else 4)
         report.figure(chart, "Each panel has its own scale.", name="series")
     report.table(overview(result), "Medians and 90% intervals, by the week's last day")
     report.section("The peak")
