@@ -5,13 +5,15 @@ from pathlib import Path
 
 import solara
 from mesa.visualization.solara_viz import ModelController
+from mesa.visualization.utils import update_counter
 
 from respvirus.page import server
-from respvirus.page.controls import Controls
+from respvirus.page.controls import Controls, Downloads
 from respvirus.page.dashboard import Dashboard, Today
 from respvirus.page.fields import Field
 from respvirus.page.town import Town
 
+_CSS = Path(__file__).with_name("page.css").read_text("utf-8")
 SPEEDS = {"Slow": 500, "Normal": 90, "Fast": 30}  # ms from one day to the next
 
 
@@ -37,6 +39,8 @@ def Document() -> None:
 def Page() -> None:
     town: solara.Reactive[Town] = solara.use_reactive(solara.use_memo(lambda: Town.of(server.first_plan), []))
     shown, pace = town.value, solara.use_memo(Pace, [])
+    # Mesa raises this after each step. Only `Page` reads it: each reader costs a walk of the whole page.
+    frame = update_counter.get()
     solara.use_effect(lambda: shown.abandon, [shown])  # as the effect's cleanup
     # Once a run has ended, only Reset wakes Mesa's buttons. A run that is then made longer gets new ones.
     previous, extensions = solara.use_previous(shown), solara.use_ref(0)
@@ -44,17 +48,18 @@ def Page() -> None:
         extensions.current += 1
     with solara.Div(classes=["page"]):
         solara.Title("respvirus")
-        solara.Style(Path(__file__).with_name("page.css").read_text("utf-8"))
+        solara.Style(_CSS)
         Document()
         with solara.v.Html(tag="header"):
             Player(town, pace, extensions.current).key(f"player-{extensions.current}")
-            Today(shown)
+            Today(shown, frame)
         with solara.v.Html(tag="aside", attributes={"aria-label": "Controls"}):
             solara.v.Html(tag="h1", children=[f"A town like {shown.city.name}"])
             Speed(pace)
             Controls(town)
+            Downloads(shown, started=shown.day > 0)
         with solara.v.Html(tag="main"):
-            Dashboard(shown)
+            Dashboard(shown, frame)
 
 
 @solara.component

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import solara
-from mesa.visualization.utils import update_counter
 
 from respvirus.io import InputError
 from respvirus.page.entries import Interventions, Introductions
@@ -66,7 +65,6 @@ def Controls(town: solara.Reactive[Town]) -> None:
             with solara.v.Html(tag="details", attributes={"open": title in ("Interventions", "Viruses")}):
                 solara.v.Html(tag="summary", children=[title])
                 content()
-        Downloads(town.value)
     solara.use_effect(lambda: setattr(box_widget, "current", solara.get_widget(box)), [])
 
 
@@ -144,14 +142,8 @@ def Parameters(editor: Editor) -> None:
 
 
 @solara.component
-def Downloads(town: Town) -> None:
-    update_counter.get()
-    DownloadButtons(town, started=town.day > 0)
-
-
-@solara.component
-def DownloadButtons(town: Town, started: bool) -> None:
-    """Apart from `Downloads`, so that a step does not interrupt a download."""
+def Downloads(town: Town, started: bool) -> None:
+    """It is not drawn again on each step, which would interrupt a download."""
     button = partial(solara.Button, icon_name="mdi-download", outlined=True, small=True, color="primary")
     with solara.Div(classes=["downloads"]):
         solara.FileDownload(town.scenario_file, "town.toml", children=[button("Scenario")])

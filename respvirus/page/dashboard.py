@@ -6,7 +6,7 @@ from html import escape
 
 import solara
 import solara.lab
-from mesa.visualization.utils import force_update, update_counter
+from mesa.visualization.utils import force_update
 
 from respvirus.page.contact_graph import ContactGraph
 from respvirus.page.curves import Curves, age_colours
@@ -35,15 +35,15 @@ def Picture(
 
 
 @solara.component
-def Today(town: Town) -> None:
-    update_counter.get()  # Mesa raises it after each step
+def Today(town: Town, frame: int) -> None:
+    """The headline. A new `frame` has it drawn again."""
     with town.lock:
         solara.HTML(unsafe_innerHTML=_headline(town), classes=["today"])
 
 
 @solara.component
-def Dashboard(town: Town) -> None:
-    update_counter.get()
+def Dashboard(town: Town, frame: int) -> None:
+    """The pictures and the totals. A new `frame` has them drawn again."""
     places = solara.use_memo(lambda: places_of(town), [town])
     town_map, curves = solara.use_memo(lambda: (TownMap(town), Curves(town)), [town])
     wanted, choose = solara.use_state(solara.use_memo(lambda: _largest_class(town), []))

@@ -3,7 +3,7 @@
     <label>
       <span>{{ label }}</span>
       <select v-if="kind == 'select'" :value="value" v-bind="described" @change="soon($event.target)">
-        <option v-for="[choice, words] in choices" :key="choice" :value="choice">{{ words }}</option>
+        <option v-for="[choice, words] in JSON.parse(choices)" :key="choice" :value="choice">{{ words }}</option>
       </select>
       <input v-else-if="kind == 'checkbox'" type="checkbox" :checked="value == 'true'" v-bind="described"
         @change="submit(String($event.target.checked))">

@@ -1,5 +1,6 @@
 """Single controls. Each shows the value in force, or what was typed and why that was refused."""
 
+import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ def _Input(
     label: str,
     kind: str,
     value: str,
-    choices: list[Any],
+    choices: str,
     span: list[float],
     hint: str,
     refusal: str,
@@ -104,7 +105,7 @@ def Field(
         label=label,
         kind=kind,
         value=shown,
-        choices=list((choices or {}).items()),
+        choices=json.dumps(list((choices or {}).items())),  # Solara would walk a list on every step
         span=list(span or ()),
         hint=hint,
         refusal=refusal,
