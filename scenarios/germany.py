@@ -33,7 +33,8 @@ def sources(downloads: Path) -> list[dict[str, Any]]:
 
 def berlin(downloads: Path, **keys: Any) -> rv.Scenario:
     city = rv.City.load(read_toml(Path(__file__).with_name("berlin.toml")), folder=downloads)
-    return rv.Scenario(city=city, days=SEASON, **{"parameters": "abm-ari"} | keys)
+    keys.setdefault("parameters", "abm-ari")
+    return rv.Scenario(city=city, days=SEASON, **keys)
 
 
 def two_seasons(scenario: rv.Scenario, downloads: Path) -> pd.DataFrame:

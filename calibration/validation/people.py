@@ -55,7 +55,9 @@ class Cohort:
 
     def quantities(self) -> dict[str, float]:
         """Those that the run has measured, with those that follow from the population alone."""
-        values = {name: 100 * part / whole for name, (part, whole) in self._ratios.items() if whole}
+        values: dict[str, float] = {
+            name: 100 * part / whole for name, (part, whole) in self._ratios.items() if whole
+        }
         population, city = self.model.population, self.model.city
         people = np.diff(population.age_starts)
         rates = city.community.matrix.pair_rates(people) if self.model.mixing else np.zeros((AGES, AGES))
