@@ -22,6 +22,7 @@ from respvirus.scenario import Scenario
 
 SEARCH_AGENTS = 1_000_000  # the largest sample that a search runs, unless the scenario says
 FEWEST_AGENTS = 100_000  # in a smaller sample, the curves' shapes are lost in the noise
+FEWEST_SETTLED = 250_000  # over years of warm-up, chance also shifts the viruses' cycles
 
 
 def sample_of(scenario: Scenario, agents: int) -> int:
@@ -82,7 +83,8 @@ class Epidemic:
             ]
             for virus in self.scenario.viruses
         ]
-        least = min(sample_of(self.scenario, FEWEST_AGENTS) / self.agents, 1)
+        fewest = FEWEST_SETTLED if self.scenario.settles else FEWEST_AGENTS
+        least = min(sample_of(self.scenario, fewest) / self.agents, 1)
         # With a last season of reported cases, `reporting` also changes the starting state.
         is_direct = self.scenario.settles and not self.scenario.last_season.any()
         direct = [i for i, name in enumerate(free.names) if name.kind in OF_SURVEILLANCE and is_direct]

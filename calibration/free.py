@@ -80,9 +80,11 @@ class FreeParameters:
             ranges = _usual(AUTHORS if base == "authors" else EVIDENCE, scenario, observed) if base else {}
             ranges |= _given(table, scenario)
         # Of the usual ones, those that nothing observed depends on are left out.
-        idle = (
+        idle: tuple[str, ...] = (
             () if observations and observations.tests.any() else OF_SURVEILLANCE[2 if observations else 1 :]
         )
+        if scenario.last_season.any():  # its cases are read through these odds, which must therefore stay
+            idle = (*idle, "reporting_odds")
         ranges = {name: pair for name, pair in ranges.items() if name.kind not in idle or name.kind in table}
         if reporting or (
             base == "evidence" and observations
@@ -194,6 +196,11 @@ def _reporting(scenario: Scenario) -> dict[Name, tuple[float, float]]:
         # Below this, last season's cases would take more infections than there are people.
         least = float(f"{1.01 * chances.max() * factor:.3g}")
         if scenario.parameters.reports_illnesses:
+            odds = np.array([virus.reporting_odds for virus in scenario.new_viruses()])
+            needed = chances.max(axis=1) * scenario.parameters.reporting_chance(factor, odds)
+            least = min(
+                float(f"{1.01 * scenario.parameters.reporting_chance(needed, 1 / odds).max():.3g}"), factor
+            )
             low, high = min(REPORTING_CHANCES[0], factor), max(REPORTING_CHANCES[1], factor)
         else:
             low, high = min(REPORTING_FACTORS[0], factor / 3), max(REPORTING_FACTORS[1], 3 * factor)

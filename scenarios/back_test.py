@@ -74,7 +74,9 @@ def moscow(agents: int, **search: Any) -> Study:
     """The built-in parameters and starting state saw every season, so both are replaced."""
     past, tested = MOSCOW_PAST, (2001, 2002)
     mean = moscow_season(past)
-    scenario = fitted(rv.Scenario(city={"previous_season": mean}, agents=agents), mean, **search)
+    scenario = fitted(
+        rv.Scenario(city={"previous_season": mean}, parameters="abm-ari", agents=agents), mean, **search
+    )
     seasons = [{year: all_causes(year) for year in years} for years in (past, tested)]
     return Study(scenario, seasons[0], seasons[1])
 
@@ -123,7 +125,7 @@ def abroad(
 ) -> Study:
     """The model starts in August with nobody ill, so forecasts wait until October, as the hubs' do."""
     seasons = [{year: from_august(cases, year) for year in years} for years in (past, tested)]
-    scenario = with_climate(rv.Scenario(city=city, days=364, agents=agents))[0]
+    scenario = with_climate(rv.Scenario(city=city, parameters="abm-ari", days=364, agents=agents))[0]
     mean = tidy(pd.concat(seasons[0]).groupby("week").mean())
     start = scenario.resolved_parameters()
     return Study(fitted(scenario, mean, start=start, **search), seasons[0], seasons[1], 9)

@@ -19,6 +19,7 @@ SPREAD, CHANGE = 0.2, 0.12
 NEAR_SPREAD, NEAR_CHANGE = 0.025, 0.1  # from a start that fits already, which a wide search would lose
 NARROWING = 0.4  # of the last batch, against the first
 REACH = 1.5  # of a step, in standard deviations of a batch
+NEAR_REACH = 0.5  # near the optimum the slopes are mostly noise, which short steps average away
 
 
 class Blocks(Method):
@@ -45,7 +46,7 @@ class Blocks(Method):
             objective(region.sample(size, rng), next(effort for share, effort in LADDER if spent < share))
             if trials := [trial for trial in objective.trials if not trial.error]:
                 region.learn(trials, self.neighbours)
-                region.descend()
+                region.descend(NEAR_REACH if is_near else REACH)
                 region.retreat(objective.trials[-batch:], trials)
             else:
                 region.centre = rng.random(region.centre.size)
@@ -106,8 +107,8 @@ class _Region:
         outputs = np.stack([self._outputs(block, units) for block in range(len(self._columns))], axis=1)
         return self._structure.losses(self._problem.points(units), outputs)
 
-    def descend(self) -> None:
-        """Move to the lowest emulated loss within reach, and see how the outputs respond there."""
+    def descend(self, reach: float) -> None:
+        """Move to the lowest emulated loss within `reach`, and see how the outputs respond there."""
         size, nudge = self.centre.size, 1e-3
         probes = np.vstack([np.zeros(size), np.eye(size)])
         here, *around = self._losses(np.vstack([probes, -probes[1:]]))
@@ -122,7 +123,7 @@ class _Region:
             np.zeros(size),
             jac=True,
             method="SLSQP",
-            bounds=Bounds(-REACH, REACH),
+            bounds=Bounds(-reach, reach),
             constraints=LinearConstraint(self._axes, -self.centre, 1 - self.centre),
             options={"maxiter": 30, "ftol": 1e-3},
         )

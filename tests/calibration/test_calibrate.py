@@ -276,6 +276,13 @@ def test_reporting_ranges_hold_the_scenarios_factors_and_suit_last_season():
     assert 0.98 < scenario.replace(parameters=free.at(free.low)).last_season[:, 3].max() <= 1
 
 
+def test_the_default_models_ranges_suit_a_users_last_season():
+    cases = rv.City.load().last_season().model_dump()
+    scenario = rv.Scenario(city={"previous_season": cases})
+    free = FreeParameters.choose(scenario, None, None, reporting=True, observations=None)
+    assert 0.98 < scenario.replace(parameters=free.at(free.low)).last_season.max() <= 1
+
+
 def test_a_partial_fit_holds_the_rest_as_the_scenario_has_it():
     scenario = rv.Scenario()
     free = FreeParameters.choose(scenario, {"duration": [0.1, 1]}, None, reporting=False, observations=None)
