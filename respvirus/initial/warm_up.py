@@ -27,7 +27,7 @@ from respvirus.viruses import Virus
 if TYPE_CHECKING:
     from respvirus.model import CityModel
 
-FEWEST_AGENTS, MOST_AGENTS = 100_000, 250_000  # between them, the sample is as large as the run's own
+FEWEST_AGENTS, MOST_AGENTS = 20_000, 250_000  # between them, the sample is as large as the run's own
 POOLED_YEARS = 2  # the last ones, so that a run begins after neither a strong season nor a weak one
 FIRST_GUESS = 0.5  # infections a year with each virus, before any is measured
 MEASURED_YEAR = 2  # by then the rates are near their own, and the later years absorb what they change
