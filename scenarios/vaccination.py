@@ -1,4 +1,4 @@
-"""Influenza vaccination of children against that of the elderly, with the same number of doses.
+"""Influenza vaccination of children against that of the elderly, with the same doses, in cost for each QALY.
 
 python scenarios/vaccination.py [SCENARIO] [the options of respvirus compare]
 """
@@ -23,6 +23,21 @@ DEATH = {"0-4": 5e-5, "5-17": 2e-5, "18-64": 3e-4, "65+": 0.008}
 OUTCOMES = rv.Outcomes(
     per="symptomatic", admission=dict.fromkeys(INFLUENZA, ADMISSION), death=dict.fromkeys(INFLUENZA, DEATH)
 )
+ECONOMICS = rv.Economics.load(
+    {  # as a health service pays, so days of work have no price
+        "costs": {
+            "doses": 20,
+            "illnesses": dict.fromkeys(INFLUENZA, 25),
+            "admissions": {"0-64": 4000, "65+": 6000},
+        },
+        "qalys": {
+            "illnesses": {**dict.fromkeys(INFLUENZA, 0.008), "all": 0.002},
+            "admissions": 0.018,
+            "deaths": {"0-17": 26, "18-64": 17, "65+": 7},
+        },
+        "threshold": 30_000,
+    }
+)
 
 
 def campaign(city: rv.City, who: str) -> rv.Vaccination:
@@ -39,7 +54,8 @@ def campaign(city: rv.City, who: str) -> rv.Vaccination:
 
 
 def study(baseline: rv.Scenario, **options: Any) -> rv.Comparison:
-    baseline = baseline.replace(outcomes=baseline.outcomes or OUTCOMES)
+    if not baseline.outcomes:  # the prices go with these risks' ages
+        baseline, options = baseline.replace(outcomes=OUTCOMES), {"economics": ECONOMICS} | options
     variants = [
         {"name": who, "interventions": [*baseline.interventions, campaign(baseline.city, who)]}
         for who in AGES
