@@ -48,7 +48,9 @@ PROGRAMMES = {
         coverage=0.8,
         efficacy=against(0.57),
         duration=180,
-        **WINTERS | {"start": "2018-09-01", "end": "2019-01-31"},
+        start="2018-09-01",
+        end="2019-01-31",
+        years=3,
     ),
     "75 and over": rv.Vaccination(
         coverage={"75+": 0.8},
