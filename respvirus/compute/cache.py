@@ -122,5 +122,5 @@ def _describe(path: Path) -> str:
         about = json.loads((path / "about.json").read_bytes())
         runs = f", {about['runs']:,} runs for forecasts" if "runs" in about else ""
         return about.get("description") or f"{about['city']}, {about['agents']:,} agents{runs}"
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return "unfinished" if path.suffix == ".unfinished" else "damaged"
