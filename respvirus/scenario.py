@@ -15,6 +15,7 @@ from pydantic import BeforeValidator, Field
 
 from respvirus.city import COMMUNITY, City
 from respvirus.city.checks import check_days
+from respvirus.config.bases import PAPER
 from respvirus.config.definitions import Count, Definition, Whole, blaming, read_toml, respelled, spelled
 from respvirus.config.plugins import class_reference, load_class
 from respvirus.engines.agents.classes import choose_classes
@@ -272,6 +273,9 @@ class Scenario:
         """Every input, resolved, under the keys of a scenario file."""
         parameters = self.resolved_parameters().model_dump()
         viruses = {virus.name: describe(virus) for virus in self.new_viruses()}
+        for own in viruses.values() if self.parameters.rules == PAPER else ():
+            if own.get("arrival", 0) is None:  # TOML cannot hold None, and this base implies it
+                del own["arrival"]
         if self.draws:
             parameters |= nested(self.parameter_values(rows))
             viruses = {v: {k: own[k] for k in own if k not in parameters} for v, own in viruses.items()}

@@ -33,7 +33,7 @@ def test_settings():
         return {f"club{n}": club for n in range(count - len(moscow.settings))}
 
     table = first_week(settings=settings(MOST_SETTINGS)).by_setting()
-    assert table["setting"].nunique() == MOST_SETTINGS + 2  # with home and unknown
+    assert table["setting"].nunique() == MOST_SETTINGS + 3  # with home, the community and unknown
     with pytest.raises(rv.InputError, match="settings: there are more than 100"):
         first_week(settings=settings(MOST_SETTINGS + 1))
 

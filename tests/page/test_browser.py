@@ -40,6 +40,7 @@ def offline():
 def address(browser, study, offline):
     command = [COMMAND, "serve", study, "--port", "0"]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would ignore it
     with subprocess.Popen(command, env=offline, **output) as server:
         try:
             yield next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
