@@ -18,8 +18,9 @@ LINKS = np.dtype(
         ("housemates", np.uint8),
         ("lowest_ig_at_home", np.uint8),  # among the contacts, to bound their susceptibility
         ("lowest_ig_in_group", np.uint8),
+        ("youngest_at_home", np.uint8),  # in whole years, for the same purpose
         ("needs_carer", np.uint8),  # a child whose illness can put the carer on leave
-        ("padding", np.uint8, 5),  # so that none lies across two cache lines
+        ("padding", np.uint8, 4),  # so that none lies across two cache lines
     ]
 )
 

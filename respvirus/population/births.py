@@ -23,8 +23,10 @@ def with_unborn(p: Population, city: City) -> Population:
     own = np.zeros(ends.size, LINKS)
     own["position"] = own["housemates"] = ends - mothers
     own["lowest_ig_at_home"] = np.minimum(p.links["lowest_ig_at_home"][mothers], p.ig[mothers])
+    own["youngest_at_home"] = np.minimum(p.links["youngest_at_home"][mothers], p.age[mothers])
     links, family = np.insert(p.links, ends, own), renumbered[p.household_of(mothers)]
     links["housemates"][family] += 1
+    links["youngest_at_home"][family] = 0
     lowest = links["lowest_ig_at_home"]
     lowest[family] = np.minimum(lowest[family], np.repeat(ig, ends - mothers))
 

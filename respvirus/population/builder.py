@@ -102,10 +102,11 @@ def _link_households(
             own = links[person]
             own.position, own.housemates = person - carer, size - 1
             own.needs_carer = age[person] < min(takes_leave_under, adult_age) and not adult_at_home
-            own.lowest_ig_at_home = 255
+            own.lowest_ig_at_home, own.youngest_at_home = 255, AGES - 1
             for other in range(carer, carer + size):
                 if other != person:
                     own.lowest_ig_at_home = min(own.lowest_ig_at_home, ig[other])
+                    own.youngest_at_home = min(own.youngest_at_home, age[other])
         carer += size
 
 

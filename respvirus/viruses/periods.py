@@ -23,6 +23,7 @@ class Periods(NamedTuple):
 def draw_days(periods: Periods, distribution: int, uniform: float) -> int:
     """By the inverse of the distribution function, so that near parameters give near draws."""
     index = np.uint32(periods.guide[distribution, np.uint32(uniform * GUIDES)])
+    index = np.uint32(index + (periods.cumulative[index] <= uniform))  # so that the loop is rarely entered
     while periods.cumulative[index] <= uniform:
         index = np.uint32(index + 1)
     return index + periods.offset[distribution]

@@ -7,24 +7,25 @@ import numpy as np
 from respvirus.compute.jit import helper
 from respvirus.compute.keys import Key, first_uniform, second_uniform, subkey
 from respvirus.config.ages import AGES, FIRST_CLASS, YEARS_OF_CLASS
+from respvirus.engines.fast.tables import Rules
 from respvirus.population import Population
 from respvirus.population.mixing import Mixing
 from respvirus.viruses.periods import Periods, PeriodTabulator, draw_days
 
-# A day's meetings are Poisson. So many chances of a meeting, each of them small, give the same, and can be
-# skipped over like the neighbours in a graph.
-SLOTS = 1 << 18
-LEAST_SHARE = 0.2  # which keeps the chance of each slot under 1
+# A day's meetings are Poisson. So many slots for each, every one a meeting with chance 1 ÷ SLOTS, give the
+# same, and can be skipped over like the neighbours in a graph.
+SLOTS = 1 << 16
+LEAST_SHARE = 0.1
+HIGHEST_BOUND = 1 / LEAST_SHARE  # which is a chance of 1 in every cohort
 
 
 class Community(NamedTuple):
     """A cohort that is less susceptible to a virus is drawn less often, and each draw counts for more."""
 
-    draws: np.ndarray  # a day, by virus and the infected one's age class, if everyone were the most sociable
+    slots: np.ndarray  # a day, by virus and the infected one's age class, if everyone were the most sociable
     cohorts: Periods  # the distributions of the cohort that is met
     distribution: np.ndarray  # by virus and age class
     shares: np.ndarray  # by virus and cohort: its highest susceptibility, as a share of any cohort's
-    highest_bound: np.ndarray  # by virus: a bound above this would exceed a chance of 1 in every cohort
     starts: np.ndarray  # see Mixing
     in_district: float
     sociability: np.ndarray  # as shares of the highest
@@ -33,24 +34,25 @@ class Community(NamedTuple):
     district_starts: np.ndarray
 
 
-def tabulate_community(mixing: Mixing | None, population: Population, age_shares: np.ndarray) -> Community:
-    """`age_shares` is susceptibility by virus and age class, as a share of its highest."""
+def tabulate_community(mixing: Mixing | None, population: Population, rules: Rules) -> Community:
+    """With no `mixing`, nobody meets."""
     mixing = mixing or Mixing(
-        np.zeros((AGES, AGES + 1)), np.zeros((1, 2), np.int64), 0.0, np.ones(1), np.uint64(0)
+        np.zeros((AGES, AGES + 1)), np.zeros((1, 2), np.int64), np.zeros(AGES + 1, np.uint8), 0.0, np.ones(1), np.uint64(0)
     )
-    by_year = np.maximum(np.maximum.reduceat(age_shares, FIRST_CLASS[:-1], axis=1), LEAST_SHARE)
+    by_year = np.maximum.reduceat(rules.age_shares, FIRST_CLASS[:-1], axis=1)
     # The unborn reach age 0 during a year, and each other cohort its next age.
     shares = np.maximum(np.pad(by_year, ((0, 0), (1, 0))), np.pad(by_year, ((0, 0), (0, 1))))
+    shares *= rules.ceiling[:, mixing.lowest_ig] / np.maximum(rules.ceiling[:, :1], 1e-300)
+    shares = np.maximum(shares, LEAST_SHARE)
     rows, row_of_year = np.unique(mixing.draws, axis=0, return_inverse=True)
     cumulative, row = np.cumsum(shares[:, None] * rows, axis=2), row_of_year.ravel()[YEARS_OF_CLASS]
     cohorts, highest = PeriodTabulator(), mixing.sociability.max()
     numbers = [[cohorts.add_table(0, own[:-1] / (own[-1] or 1)) for own in virus] for virus in cumulative]
     return Community(
-        cumulative[:, :, -1].take(row, axis=1) * highest**2,
+        np.rint(cumulative[:, :, -1].take(row, axis=1) * highest**2 * SLOTS).astype(np.int32),
         cohorts.finish(),
         np.array(numbers, np.uint32).take(row, axis=1),
         shares,
-        1 / shares.min(axis=1),
         mixing.starts,
         mixing.in_district,
         mixing.sociability / highest,

@@ -9,14 +9,15 @@ from respvirus.compute.jit import helper, kernel, prefetch, zero
 from respvirus.compute.keys import first_uniform, second_uniform, subkey
 from respvirus.config.ages import YEARS_OF_CLASS
 from respvirus.engines.fast.tables import NO_CURVE, Rules
-from respvirus.engines.fast.transmission import Today
+from respvirus.engines.fast.today import Today
 from respvirus.state.events import Events
 from respvirus.state.immunity import immunity_quantile
 from respvirus.state.levers import ISOLATION, SYMPTOMS
 from respvirus.state.people import LAST_DAY, MOST_COUNTED, PeopleState
 from respvirus.viruses.periods import draw_days
 
-AHEAD = 24  # items between a prefetch and its use
+# Prefetches have a short loop of their own for so many items. In a long one, each would wait for the last.
+BATCH = 128
 
 
 @helper
@@ -27,7 +28,7 @@ def _choose_winners(exposures: np.ndarray, first: int, last: int, slots: np.ndar
         room[np.uint64(own)] = exposures[i]
         own += (first <= exposures[i].person) & (exposures[i].person < last)
     mask = np.uint64(1)
-    while mask < 2 * own:
+    while mask < 4 * own:
         mask = mask << np.uint64(1) | np.uint64(1)
     slots[: int(mask) + 1] = 0
     for i in range(np.uint64(own)):
@@ -48,6 +49,7 @@ def advance(
     carriers: np.ndarray,
     count: int,
     due: np.ndarray,
+    dues: int,
     exposures: np.ndarray,
     owned: tuple[int, int],
     scratch: tuple[np.ndarray, np.ndarray],
@@ -63,39 +65,75 @@ def advance(
     slots, room = scratch
     winners = room[: _choose_winners(exposures, owned[0], owned[1], slots, room)]
     fallen_ill, recovered, absent, wanted = zero(), zero(), zero(), False
-    # From the last to the first, so that a carrier moved into a gap has had its turn.
-    for i in range(due.size - 1, -winners.size - 1, -1):
-        if i >= 0:
-            prefetch(carriers, due[max(i - 2 * AHEAD, 0)])
-            if today.changes_isolation:
-                soon = carriers[np.uint32(due[max(i - AHEAD, 0)])]
-                is_over = soon.infected_on + soon.incubation + soon.illness <= today.day
-                prefetch(people.records, soon.person * (not is_over))
-            at = int(due[i])
-        else:
-            person = winners[np.uint64(min(AHEAD - 1 - i, winners.size - 1))].person
-            prefetch(people.records, person)
-            prefetch(links, person)
-            at, count = count, count + 1
-            new = np.uint64(-1 - i)
-            wanted |= _begin(
-                carriers[np.uint64(at)], winners[new], infections[new], people, links, rules, today
+    # A new course may be due on its very first day, so those that are get a second round.
+    for is_new in (False, True):
+        if is_new:
+            dues, wanted = _begin_all(
+                carriers, count, due, winners, infections, people, links, rules, today, carrying
             )
-            carrying[winners[new].virus] += 1
-        c = carriers[np.uint64(at)]
-        last_day = c.infected_on + c.incubation + c.illness
-        while c.next_event <= today.day and c.next_event < last_day:
-            _note(c, onsets[np.uint64(fallen_ill)])  # writing first avoids a branch
-            fallen_ill += c.next_event == c.infected_on + c.incubation
-            absent = _stay_home(c, last_day, people, rules, today, absences, absent)
-        if last_day <= today.day:
-            _note(c, recoveries[np.uint64(recovered)])
-            recovered += 1
-            carrying[c.virus] -= 1
-            count -= 1
-            carriers[np.uint64(at)] = carriers[np.uint64(count)]
+            count += winners.size
+        # From the last to the first, so that a carrier moved into a gap has had its turn.
+        for stop in range(dues, 0, -BATCH):
+            batch, listed = due[max(stop - BATCH, 0) : stop], zero()
+            for at in batch:
+                prefetch(carriers, at)
+                prefetch(carriers, at + 1)  # a record may lie across two cache lines
+            for at in batch:
+                slots[np.uint64(listed)] = at
+                listed += carriers[at].next_event < _last_day(carriers[at])
+            for at in slots[: listed * today.changes_isolation]:
+                prefetch(people.records, carriers[at].person)
+            for at in slots[:listed]:
+                c = carriers[at]
+                while c.next_event <= today.day and c.next_event < _last_day(c):
+                    _note(c, onsets[np.uint64(fallen_ill)])  # writing first avoids a branch
+                    fallen_ill += c.next_event == c.infected_on + c.incubation
+                    absent = _stay_home(c, people, rules, today, absences, absent)
+            listed = zero()
+            for at in batch[::-1]:
+                slots[np.uint64(listed)] = at
+                listed += _last_day(carriers[at]) <= today.day
+            for at in slots[:listed]:
+                _note(carriers[at], recoveries[np.uint64(recovered)])
+                carrying[carriers[at].virus] -= 1
+                recovered, count = recovered + 1, count - 1
+                carriers[at] = carriers[np.uint64(count)]
     _keep_home(absences[:absent], people)
     return count, (winners.size, fallen_ill, recovered, absent), wanted
+
+
+@helper
+def _last_day(c: np.record) -> int:
+    return c.infected_on + c.incubation + c.illness
+
+
+@helper
+def _begin_all(
+    carriers: np.ndarray,
+    count: int,
+    due: np.ndarray,
+    winners: np.ndarray,
+    infections: np.ndarray,
+    people: PeopleState,
+    links: np.ndarray,
+    rules: Rules,
+    today: Today,
+    carrying: np.ndarray,
+) -> tuple[int, bool]:
+    """Add the winners after `count` carriers. Returns how many are `due`, and whether a curve is wanted."""
+    dues, wanted = zero(), False
+    for start in range(0, winners.size, BATCH):
+        batch = winners[start : start + BATCH]
+        for winner in batch:
+            prefetch(people.records, winner.person)
+            prefetch(links, winner.person)
+        for i in range(np.uint64(start), np.uint64(start + batch.size)):
+            at = np.uint64(count) + i
+            wanted |= _begin(carriers[at], winners[i], infections[i], people, links, rules, today)
+            carrying[winners[i].virus] += 1
+            due[np.uint64(dues)] = at
+            dues += carriers[at].next_event <= today.day
+    return dues, wanted
 
 
 @helper
@@ -148,6 +186,7 @@ def _begin(
         own.housemates,
     )
     c.lowest_ig_at_home, c.lowest_ig_in_group = own.lowest_ig_at_home, own.lowest_ig_in_group
+    c.youngest_at_home = own.youngest_at_home
 
     infection.person, infection.source, infection.profile = person, exposure.source, record.profile
     infection.interval, infection.virus, infection.setting = exposure.interval, virus, exposure.setting
@@ -174,7 +213,6 @@ def _remember(people: PeopleState, person: int, virus: int, recovery: int, rules
 @helper
 def _stay_home(
     c: np.record,
-    last_day: int,
     people: PeopleState,
     rules: Rules,
     today: Today,
@@ -182,7 +220,7 @@ def _stay_home(
     absent: int,
 ) -> int:
     """On the eve of a day of illness: does the carrier go home, and the carer too?"""
-    days_ill = c.next_event - c.infected_on - c.incubation
+    days_ill, last_day = c.next_event - c.infected_on - c.incubation, _last_day(c)
     if not c.isolated and days_ill < rules.isolation.shape[1]:
         chance = rules.isolation[c.age_class, np.uint32(days_ill)]
         if today.changes_isolation:  # asking first saves a read from memory
@@ -209,11 +247,11 @@ def _add_absence(person: int, c: np.record, last_day: int, absences: np.ndarray,
 
 @helper
 def _keep_home(absences: np.ndarray, people: PeopleState) -> None:
-    for i in range(absences.size):
-        prefetch(people.records, absences[np.uint64(min(i + AHEAD, absences.size - 1))].person)
-        absence = absences[np.uint64(i)]
-        record = people.records[np.uint32(absence.person)]
-        record.home_until = max(record.home_until, absence.last_day)
-        absence.age, absence.age_class = YEARS_OF_CLASS[record.age_class], record.age_class
-        absence.group = record.group
-        absence.setting, absence.teacher = record.setting, record.teacher
+    for start in range(0, absences.size, BATCH):
+        for absence in absences[start : start + BATCH]:
+            prefetch(people.records, absence.person)
+        for absence in absences[start : start + BATCH]:
+            record = people.records[np.uint32(absence.person)]
+            record.home_until = max(record.home_until, absence.last_day)
+            absence.age, absence.age_class = YEARS_OF_CLASS[record.age_class], record.age_class
+            absence.group, absence.setting, absence.teacher = record.group, record.setting, record.teacher

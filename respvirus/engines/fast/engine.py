@@ -10,13 +10,15 @@ from respvirus.city.settings import Setting
 from respvirus.compute.keys import name_key
 from respvirus.compute.records import from_columns, to_columns
 from respvirus.config.ages import YEARS_OF_CLASS, index_by_class, years_touched
-from respvirus.engines.fast import transmission
+from respvirus.engines.fast.candidates import Scratch
 from respvirus.engines.fast.community import Community, tabulate_community
-from respvirus.engines.fast.courses import advance
+from respvirus.engines.fast.courses import BATCH, advance
+from respvirus.engines.fast.importation import find_imported
 from respvirus.engines.fast.records import CARRIER, EXPOSURE
 from respvirus.engines.fast.susceptible import OTHER_NUMBERS, Few
 from respvirus.engines.fast.tables import NO_CURVE, tabulate, tabulate_hours, with_curves
-from respvirus.engines.fast.transmission import Today
+from respvirus.engines.fast.today import Today
+from respvirus.engines.fast.transmission import find_exposures
 from respvirus.state.conditions import Day
 from respvirus.state.events import RECORD_TYPES, Events
 from respvirus.state.levers import INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY
@@ -46,10 +48,10 @@ class Block:
         self.first, self.last = first, last
         # Room for everyone; pages that are never written take no memory.
         self.room = np.empty(last - first + 1, CARRIER)
-        self.due = np.empty(last - first + 1, np.int32)
+        self.due = np.empty(last - first + 1, np.uint32)
         self.count = self.dues = 0
         self.carrying = np.zeros(viruses + 16, np.int64)[8:-8]  # in a cache line of its own
-        self.scratch = transmission.new_scratch()
+        self.scratch = Scratch.new()
         self.exposures = Exposures()
 
     @property
@@ -133,15 +135,13 @@ class FastEngine:
 
     def update_rules(self) -> None:
         self.rules = tabulate(self.viruses, self.city, self.seed, self.courses())
-        age_factors = self.rules.by_age["age_factor"]
-        self.age_shares = age_shares = age_factors / age_factors.max(axis=1, keepdims=True, initial=1e-300)
-        self._community = tabulate_community(self.mixing, self.population, age_shares)
+        self._community = tabulate_community(self.mixing, self.population, self.rules)
         self._few: Few | None = None
         self._few_as_of = -1  # the revision of the risk groups
         # Nobody at work is a baby, so a setting's bound need allow only for the ages that it has.
         self._age_share = np.ones((len(self.viruses), len(self._codes.names)))
         for code, present in enumerate(self._classes_present):
-            self._age_share[:, code] = age_shares.max(axis=1, where=present, initial=0)
+            self._age_share[:, code] = self.rules.age_shares.max(axis=1, where=present, initial=0)
         self._find_curves()
 
     def _find_curves(self) -> None:
@@ -189,7 +189,7 @@ class FastEngine:
     def _find(self, block: Block, carriers: np.ndarray, today: Today, community: Community) -> np.ndarray:
         def search(buffer: np.ndarray) -> int:
             tables = self.people, self.population.contacts, community, self.rules, self._hours, today
-            found, block.dues = transmission.find_exposures(
+            found, block.dues = find_exposures(
                 carriers, *tables, block.scratch, block.due, buffer
             )
             return found
@@ -209,7 +209,7 @@ class FastEngine:
             self.rules,
             today,
         )
-        return self._imported.fill(lambda buffer: transmission.find_imported(*arguments, buffer))
+        return self._imported.fill(lambda buffer: find_imported(*arguments, buffer))
 
     def _today(self, day: Day, factors: np.ndarray) -> Today:
         if day.duration != self._duration:
@@ -218,7 +218,8 @@ class FastEngine:
         in_groups = mean[home + 1 : -1].reshape(2, home).max(axis=0) * day.open[:-1]
         duration = np.append(in_groups, [mean[: home + 1].max(), 0, mean[-1]])  # by the settings' codes
         modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
-        most, closed_until = np.outer(modifiers, duration), self.levers.closed_until
+        headroom, closed_until = np.outer(modifiers, duration), self.levers.closed_until
+        most = day.force * headroom
         keys = (name_key(self.daily_seed, use, day.number) for use in ("contact", "attendance", "course"))
         return Today(
             day.number,
@@ -228,9 +229,9 @@ class FastEngine:
             bool(day.force[:, self._codes.community].any()),
             day.open,
             self._skipping,
-            day.force,
+            headroom,
             most,
-            (day.force * most * self._age_share)[:, :, None] * self.rules.ceiling[:, None],
+            (most * self._age_share)[:, :, None] * self.rules.ceiling[:, None],
             closed_until if closed_until.max() >= max(day.number, 0) else closed_until[:0],
             self.levers.confinement.ends,
             self.levers.changes(ISOLATION),
@@ -252,10 +253,11 @@ class FastEngine:
         block.count, sizes, wanted = advance(
             block.room,
             block.count,
-            block.due[: block.dues],
+            block.due,
+            block.dues,
             exposures,
             (block.first, block.last),
-            (np.empty(4 * most + 2, np.int32), np.empty(most + 1, EXPOSURE)),
+            (np.empty(8 * most + BATCH + 1, np.uint32), np.empty(most + 1, EXPOSURE)),
             self.people,
             self.population.links,
             self.rules,

@@ -21,6 +21,7 @@ CARRIER = np.dtype(
         ("housemates", np.uint8),
         ("lowest_ig_at_home", np.uint8),
         ("lowest_ig_in_group", np.uint8),
+        ("youngest_at_home", np.uint8),
         ("symptomatic", np.uint8),
         ("isolated", np.uint8),
         ("needs_carer", np.uint8),  # until the leave has begun

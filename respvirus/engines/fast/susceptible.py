@@ -13,7 +13,8 @@ import numpy as np
 from respvirus.compute.jit import kernel, prefetch, zero
 from respvirus.compute.keys import name_key
 from respvirus.engines.fast.community import Community, tabulate_community
-from respvirus.engines.fast.transmission import Today
+from respvirus.engines.fast.tables import Rules
+from respvirus.engines.fast.today import Today
 from respvirus.population import Population
 from respvirus.population.mixing import Mixing
 from respvirus.processes.risk_groups import RiskGroups
@@ -47,7 +48,7 @@ class Few(NamedTuple):
         near = np.zeros(is_one.size, np.uint8)
         near[population.household_of(people)] = AT_HOME
         near[population.contacts_of(people)] |= IN_GROUP
-        community = _community(engine.mixing, population, ranks, engine.age_shares)
+        community = _community(engine.mixing, population, ranks, engine.rules)
         return cls(
             names,
             near,
@@ -77,15 +78,15 @@ class Few(NamedTuple):
 
 
 def _community(
-    mixing: Mixing | None, population: Population, ranks: np.ndarray, age_shares: np.ndarray
+    mixing: Mixing | None, population: Population, ranks: np.ndarray, rules: Rules
 ) -> Community:
     """Of the people with these ranks alone; but where contacts keep to districts, of everyone."""
     if mixing is None or mixing.in_district:
-        return tabulate_community(mixing, population, age_shares)
+        return tabulate_community(mixing, population, rules)
     starts = np.searchsorted(ranks, mixing.starts)
     own, everyone = (ends[:, -1] - ends[:, 0] for ends in (starts, mixing.starts))
     mixing = mixing._replace(draws=mixing.draws * own / np.maximum(everyone, 1), starts=starts)
-    return tabulate_community(mixing, population, age_shares)._replace(
+    return tabulate_community(mixing, population, rules)._replace(
         by_age=_frozen(population.by_age[ranks])
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from respvirus.city import City
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.compute.keys import name_key
-from respvirus.config.ages import AGE_CLASSES, CLASSES, MONTHLY, at_age
+from respvirus.config.ages import AGE_CLASSES, CLASSES, FIRST_CLASS, MONTHLY, at_age
 from respvirus.config.definitions import blaming, checked
 from respvirus.config.distributions import gamma_levels
 from respvirus.io import InputError
@@ -33,15 +33,13 @@ OF_VIRUS = np.dtype(
         ("immunity", np.int32),
         ("longest_immunity", np.int32),
         ("protectors", np.int32),  # viruses that protect against this one, itself among them
-        ("is_steady", np.int32),  # its immunity: see state/immunity.py
-        ("has_memory", np.int32),
+        ("is_steady", np.int64),  # its immunity: see state/immunity.py
         ("lasting", np.float64, MOST_COUNTED + 1),  # by past infections
     ]
 )
 AT_AGE = np.dtype(
     [
         ("load", np.float64),
-        ("highest_load", np.float64),  # of a superspreader
         ("age_factor", np.float64),
         ("maternal", np.float64),
         ("symptomatic", np.float64),
@@ -59,6 +57,8 @@ class Rules(NamedTuple):
     by_age: np.ndarray  # by virus and age
     susceptibility: np.ndarray  # by virus and level of ig
     ceiling: np.ndarray  # the highest susceptibility at that level or above, at any age
+    age_shares: np.ndarray  # by virus and age class: the age factor, as a share of its highest
+    from_age: np.ndarray  # by virus and whole years: the highest of those at that age or above
     spreading: np.ndarray  # equally likely factors on an infection's load, by virus; none if unused
     waning: np.ndarray  # by virus and share of the immunity period
     protectors: np.ndarray
@@ -93,19 +93,18 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
             periods.longest(np.array(immunity)),
             len(protecting),
             is_steady(virus),
-            virus.has_memory,
             list(map(virus.lasting_factor, range(MOST_COUNTED + 1))),
         )
 
     spreading = np.array(
         [np.resize(gamma_levels(v.dispersion, SPREADING_LEVELS), SPREADING_LEVELS) for v in viruses]
     )
-    by_age["highest_load"] = by_age["load"] * spreading.max(axis=1, keepdims=True)
     levels, elapsed = (np.linspace(0, 1, points).tolist() for points in (LEVELS, WANING_STEPS + 1))
     susceptibility = np.array(
         [[virus.susceptibility_factor(ig) for ig in levels] for virus in viruses], float
     )
-    ceiling = np.maximum.accumulate(susceptibility[:, ::-1], axis=1)[:, ::-1]
+    highest = by_age["age_factor"].max(axis=1, keepdims=True, initial=1e-300)
+    age_shares = by_age["age_factor"] / highest
     waning = np.array([[virus.immunity_factor(x) for x in [*elapsed, 1.0]] for virus in viruses], float)
 
     longest = [
@@ -118,7 +117,9 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         of_virus,
         by_age,
         susceptibility,
-        ceiling * by_age["age_factor"].max(axis=1, keepdims=True),
+        _highest_from(susceptibility) * highest,
+        age_shares,
+        _highest_from(age_shares).take(FIRST_CLASS[:-1], axis=1),
         spreading if (spreading != 1).any() else np.zeros((0, SPREADING_LEVELS)),
         waning,
         protectors,
@@ -128,6 +129,10 @@ def tabulate(viruses: Sequence[Virus], city: City, seed: int, carriers: np.ndarr
         isolation,
         periods.finish(),
     )
+
+
+def _highest_from(rows: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(rows[:, ::-1], axis=1)[:, ::-1]
 
 
 def with_curves(viruses: Sequence[Virus], rules: Rules, courses: tuple[np.ndarray, ...]) -> Rules:
