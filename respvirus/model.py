@@ -144,7 +144,7 @@ class CityModel(mesa.Model):
             self.state = PeopleState.of(self.population, len(self._viruses), self.threads, memory=memory)
             self.mixing = Mixing.of(self.city, self.population) if self._parameters.has_community else None
             self.levers = Levers(self.state, self.population.groups.size, list(self.viruses))
-            self.history = History(setup, self.population, self.state)
+            self.history = History(setup, self.population, self.state, self.threads.count)
             self.birthdays = np.zeros(0, np.int32), np.zeros(0, np.uint8)  # who entered which age class today
             self.processes: dict[str, Process] = {}
             if self._parameters.value("ageing"):
@@ -159,7 +159,8 @@ class CityModel(mesa.Model):
                 self._restore_state(saved)
             else:
                 self.events: list[Events] = start(self, CityModel)  # of the last day simulated
-                self.history.absences.enter(self.events, -1)
+                absences = self.history.absences
+                absences.keep([absences.enter(part.absences, -1) for part in self.events])
             records = setup.engine == "mesa" if line_list is None else line_list
             self._recorder, self._writes_line_list = Recorder(self) if records else None, bool(line_list)
 
@@ -174,8 +175,9 @@ class CityModel(mesa.Model):
                 process.before_day(self)
             self.schedule.act(self)
             self._follow_changes()
-            self.events = self.engine.step(self._describe_today())
-            self.history.add(self.events, yesterday, self.today, self.levers)
+            day = self._describe_today()
+            with self.history.counting(yesterday, self.today, self.levers) as count:
+                self.events = self.engine.step(day, count)
             for process in self.processes.values():
                 process.after_day(self)
             self.day = self.levers.day = self.day + 1

@@ -6,8 +6,7 @@ import os
 import re
 import tomllib
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -120,28 +119,34 @@ def in_words(value: Any, *, inner: bool = False) -> str:
     return "none" if value is None else str(value)
 
 
-@contextmanager
-def blaming(*places: object) -> Iterator[None]:
+class blaming:  # noqa: N801  (a class is several times cheaper to enter than a generator, and each day does so)
     """Turn a fault found inside into an `InputError` that starts with its file and key.
 
     An error in a user's own code is a bug to trace and not bad input, so it keeps its type and traceback.
     """
-    prefix = "".join(f"{place}: " for place in places if place)
-    try:
-        yield
-    except ValidationError as error:
-        raise InputError(prefix + _describe(error)) from None
-    except (ValueError, OverflowError) as error:
+
+    def __init__(self, *places: object) -> None:
+        self._places = places
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None or not isinstance(error, ValueError | OverflowError):
+            return
+        prefix = "".join(f"{place}: " for place in self._places if place)
+        if isinstance(error, ValidationError):
+            raise InputError(prefix + _describe(error)) from None
         if not isinstance(error, InputError) and _passed_through_users_code(error):
             error.add_note(f"In {prefix.removesuffix(': ') or 'your own code'}")
-            raise
+            return
         too_large = "a number is too large to compute with. Correct it."
         raise InputError(prefix + (str(error) if isinstance(error, ValueError) else too_large)) from None
 
 
 def _passed_through_users_code(error: Exception) -> bool:
     modules = (frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__))
-    inside = list(modules)[2:]  # after `blaming` itself, and the function that entered it
+    inside = list(modules)[1:]  # after the function that entered `blaming`
     return any(is_users_module(own.get("__name__", ""), own.get("__file__")) for own in inside)
 
 

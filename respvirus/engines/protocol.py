@@ -1,11 +1,14 @@
 """All that the model asks of an engine."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
 from respvirus.state.conditions import Day
 from respvirus.state.events import Events
+
+type Counter = Callable[[int, Events], None]
 
 
 class Engine(Protocol):
@@ -20,8 +23,8 @@ class Engine(Protocol):
         The first day finds each of them on a random day of their course.
         """
 
-    def step(self, day: Day) -> list[Events]:
-        """Simulate one day."""
+    def step(self, day: Day, count: Counter | None = None) -> list[Events]:
+        """Simulate one day. Each of the model's threads calls `count` with its number and its events."""
 
     def courses(self) -> np.ndarray:
         """The infections that are under way on the next day, as `COURSE` records in no particular order."""

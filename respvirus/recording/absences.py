@@ -10,7 +10,6 @@ from respvirus.compute.records import from_columns, to_columns
 from respvirus.population import Population
 from respvirus.state.causes import CARE, CAUSES, CLOSURE, ILLNESS, ISOLATED, QUARANTINED
 from respvirus.state.confinement import IN_ISOLATION, is_confined
-from respvirus.state.events import Events
 from respvirus.state.levers import Levers
 from respvirus.state.people import LAST_DAY, PeopleState
 
@@ -37,14 +36,14 @@ class Absences:
     Running totals give a day's losses, so the spells are read only for closures and for `isolated`.
     """
 
-    def __init__(self, population: Population, people: PeopleState, settings: int) -> None:
+    def __init__(self, population: Population, people: PeopleState, settings: int, threads: int) -> None:
         self._room = np.empty(1024, SPELL)
         self._count = self._kept = 0
         self._day = -1  # the last that was counted
         self.begun = 0  # the spells that had begun on that day come first
         self.free_from = np.zeros(len(population), np.int16)  # each person's first day back
         self._away = np.zeros((settings, len(ROLES), CARE + 1), np.int32)
-        self._back = np.zeros((LAST_DAY + 2, *self._away.shape), np.int32)  # by their first day back
+        self._changes = [np.zeros((LAST_DAY + 2, *self._away.shape), np.int32) for _ in range(threads)]  # by day
         self._population, self._groups, self._people = population, population.groups, people
         self._modified = np.zeros(0, np.int32)  # those whose modifiers may keep them away
         self._is_listed = np.zeros(len(population), bool)
@@ -66,11 +65,12 @@ class Absences:
         self._room = from_columns(state["spells"], SPELL)
         self._count, self.begun, self._day = self._room.size, state["begun"], day - 1
         self.free_from[:] = state["free_from"]
-        _add_up(self._room, day, self._away, self._back)
+        _add_up(self._room, day, self._changes[0])
 
     def lost(self, day: int, due: np.ndarray, is_open: np.ndarray, levers: Levers) -> np.ndarray:
         """The day's losses by setting, role and cause, in the settings that were `due` to open or did."""
-        self._away -= self._back[day]
+        for changes in self._changes:
+            self._away += changes[day]
         lost, closed_until = np.zeros((*self._away.shape[:2], len(CAUSES)), np.int32), levers.closed_until
         lost[:, :, : CARE + 1], closures = self._away, closed_until.max() >= day
         if closures or self._count > 4 * self._kept:
@@ -102,13 +102,21 @@ class Absences:
         self._modified, levers.absentees = people[:kept], []
         return (shares.round(6) + day * GOLDEN % 1).astype(np.int32)
 
-    def enter(self, parts: Sequence[Events], day: int) -> None:
-        """Add the absences among the events of `day`, which begin on the day after it."""
-        for absences in (part.absences for part in parts):
-            first = self._count
-            if (most := first + 2 * absences.size) > self._room.size:
-                self._room = np.concatenate([self.spells, np.empty(most, SPELL)])
-            self._count = _enter(absences, day, self.free_from, self._room, first, self._away, self._back)
+    def enter(self, absences: np.ndarray, day: int, thread: int = 0) -> np.ndarray:
+        """Count the `ABSENCE` records of `day`, which begin on the day after it. Returns spells to `keep`.
+
+        Threads may do this at once, for different households.
+        """
+        spells = np.empty(2 * absences.size, SPELL)
+        return spells[: _enter(absences, day, self.free_from, spells, self._changes[thread])]
+
+    def keep(self, parts: Sequence[np.ndarray]) -> None:
+        """Add to `spells` what `enter` returned."""
+        for part in parts:
+            if (end := self._count + part.size) > self._room.size:
+                self._room = np.concatenate([self.spells, np.empty(end, SPELL)])
+            self._room[self._count : end].view(np.uint8)[:] = part.view(np.uint8)  # faster than records
+            self._count = end
 
     def isolated(self) -> np.ndarray:
         """How many of each group's members were at home ill on the last day."""
@@ -124,11 +132,9 @@ def _enter(
     day: int,
     free_from: np.ndarray,
     spells: np.ndarray,
-    first: int,
-    away: np.ndarray,
-    back: np.ndarray,
+    changes: np.ndarray
 ) -> int:
-    count = first
+    count = zero()
     for i in range(absences.size):
         prefetch(free_from, absences[min(i + AHEAD, absences.size - 1)].person)
         absence = absences[i]
@@ -145,17 +151,17 @@ def _enter(
             overlap.cause, overlap.weight = CARE, -1
             count += 1
         free_from[person] = max(free_from[person], absence.last_day + 1)
-    _add_up(spells[first:count], day + 1, away, back)
+    _add_up(spells[:count], day + 1, changes)
     return count
 
 
 @kernel
-def _add_up(spells: np.ndarray, day: int, away: np.ndarray, back: np.ndarray) -> None:
-    """Those that last on `day`."""
+def _add_up(spells: np.ndarray, day: int, changes: np.ndarray) -> None:
+    """Count those that last on `day` as beginning then."""
     for spell in spells:
         if spell.last_day >= day:
-            away[spell.setting, spell.teacher, spell.cause] += spell.weight
-            back[np.uint32(spell.last_day + 1), spell.setting, spell.teacher, spell.cause] += spell.weight
+            changes[day, spell.setting, spell.teacher, spell.cause] += spell.weight
+            changes[np.uint32(spell.last_day + 1), spell.setting, spell.teacher, spell.cause] -= spell.weight
 
 
 @kernel

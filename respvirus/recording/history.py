@@ -1,6 +1,8 @@
 """Counts a run's events, in agents, day by day."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +31,7 @@ _TYPES = {"expected": np.float64}  # the others are counts
 class History:
     """One run's daily counts so far, in agents."""
 
-    def __init__(self, scenario: "Scenario", population: Population, people: PeopleState) -> None:
+    def __init__(self, scenario: "Scenario", population: Population, people: PeopleState, threads: int) -> None:
         city, viruses = scenario.city, len(scenario.viruses)
         severe, bands = scenario.outcomes.shape if scenario.outcomes else (0, 1)
         self._city, self._population = city, population
@@ -46,11 +48,11 @@ class History:
         }
         self._days: dict[str, list[np.ndarray]] = {name: [] for name in self._shapes}
         self._degrees: list[float] = []
-        self._offspring = np.zeros((LAST_DAY, viruses, 2), np.int64)
+        self._offspring = [np.zeros((LAST_DAY, viruses, 2), np.int64) for _ in range(threads)]
         self._spent: dict[str, np.ndarray] = {}
         self._isolation_changed = False
         self.risk_group_sizes = np.zeros(len(scenario.risk_groups), np.int64)
-        self.absences = Absences(population, people, len(city.settings))
+        self.absences = Absences(population, people, len(city.settings), threads)
 
     def count(self, measure: str, by: Sequence[str] = (), *, days: int | None = None) -> np.ndarray:
         """Agents, by any of day, district, virus and stratum; over the last `days` days, or all so far."""
@@ -80,26 +82,41 @@ class History:
         """On each of the last `days` days."""
         return self._spent.get(item, np.zeros(LAST_DAY))[: len(self._degrees)][-days:]
 
-    def add(
-        self, parts: Sequence[Events], yesterday: Sequence[Events], today: Conditions, levers: Levers
-    ) -> None:
-        """Count a day's events. An illness is dated on its first day, so its onset is among yesterday's."""
-        day = len(self._degrees)
-        self._degrees.append(today.degrees)
-        self._isolation_changed |= levers.changes(ISOLATION)
-        for name, shape in self._shapes.items():
-            self._days[name].append(np.zeros(shape, _TYPES.get(name, np.int32)))
+    @contextmanager
+    def counting(
+        self, yesterday: Sequence[Events], today: Conditions, levers: Levers
+    ) -> Iterator[Callable[[int, Events], None]]:
+        """Add a day. Each thread counts its own events, by calling what this gives with its number and them.
+
+        An illness is dated on its first day, so its onset is among yesterday's events.
+        """
+        day, threads = len(self._degrees), len(self._offspring)
         due = np.array([self._city.is_open(name, today.date) for name in self._city.settings], bool)
         is_open = np.array([today.open[name] for name in self._city.settings], bool)
-        self.today("lost")[:] = self.absences.lost(day, due, is_open, levers)
-        self.absences.enter(parts, day)
+        lost = self.absences.lost(day, due, is_open, levers)
         lookups = self._stratum, self._district, self._population.district_starts
-        totals = self.today("counts"), self.today("by_place"), self._offspring
-        for part in parts:
-            levers.confinement.note_absences(part.absences, day + 1)
-            _tally(part.infections, part.absences, day, *lookups, *totals)
-        for part in yesterday if len(totals[0]) > ILLNESSES else ():
-            _tally_onsets(part.onsets, *lookups, totals[0][ILLNESSES])
+        found: list[Any] = [None] * threads
+
+        def count(thread: int, events: Events) -> None:
+            counts, by_place = self._zeros("counts"), self._zeros("by_place")
+            _tally(events.infections, events.absences, day, *lookups, counts, by_place, self._offspring[thread])
+            for part in yesterday[thread::threads] if len(counts) > ILLNESSES else ():
+                _tally_onsets(part.onsets, *lookups, counts[ILLNESSES])
+            found[thread] = counts, by_place, events.absences, self.absences.enter(events.absences, day, thread)
+
+        yield count
+        counts, by_place, absences, spells = zip(*found, strict=True)
+        self.absences.keep(spells)
+        for part in absences:
+            levers.confinement.note_absences(part, day + 1)
+        totals = {"counts": reduce(np.add, counts), "by_place": reduce(np.add, by_place), "lost": lost}
+        for name, days in self._days.items():
+            days.append(totals[name] if name in totals else self._zeros(name))
+        self._degrees.append(today.degrees)
+        self._isolation_changed |= levers.changes(ISOLATION)
+
+    def _zeros(self, name: str) -> np.ndarray:
+        return np.zeros(self._shapes[name], _TYPES.get(name, np.int32))
 
     def finish(self, number: int, courses: np.ndarray) -> Replicate:
         """The days so far, given the infections that are still under way."""
@@ -128,7 +145,7 @@ class History:
         """Go on from what `export_state` returned."""
         self._days = {name: list(state[name]) for name in self._shapes}
         self._degrees, self._isolation_changed = list(state["degrees"]), bool(state["isolation_changed"])
-        self._offspring[: len(self._degrees)] = np.stack([state["secondary"], state["intervals"]], axis=2)
+        self._offspring[0][: len(self._degrees)] = np.stack([state["secondary"], state["intervals"]], axis=2)
         for item, column in zip(state["items"].tolist(), state["spent"].T, strict=True):
             column = np.append(column, state["spent_ahead"].get(item, []))
             self._spent[item] = np.pad(column, (0, LAST_DAY - column.size))
@@ -137,11 +154,12 @@ class History:
 
     def _totals(self) -> dict[str, Any]:
         days = len(self._degrees)
+        offspring = reduce(np.add, (own[:days] for own in self._offspring))
         spent = np.array([column[:days] for column in self._spent.values()])
         return {
             **{name: self.last(name) for name in self._shapes},
-            "secondary": self._offspring[:days, :, 0].copy(),
-            "intervals": self._offspring[:days, :, 1].copy(),
+            "secondary": offspring[:, :, 0].copy(),
+            "intervals": offspring[:, :, 1].copy(),
             "degrees": np.array(self._degrees),
             "spent": spent.reshape(len(self._spent), days).T,
             "items": np.array(list(self._spent), str),

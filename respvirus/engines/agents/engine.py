@@ -13,6 +13,7 @@ from respvirus.engines.agents.classes import PERSON, choose_classes
 from respvirus.engines.agents.collectives import Collective, Household
 from respvirus.engines.agents.community import Community
 from respvirus.engines.agents.person import Course, Exposure, Immunity, Person
+from respvirus.engines.protocol import Counter
 from respvirus.state.conditions import Day
 from respvirus.state.events import RECORD_TYPES, Events
 from respvirus.state.immunity import ImmunityDates
@@ -154,7 +155,7 @@ class MesaEngine:
         """A factor on one infection's infectiousness."""
         return self.model.random.choice(self._spreading[virus]) if virus.dispersion else 1.0
 
-    def step(self, day: Day) -> list[Events]:
+    def step(self, day: Day, count: Counter | None = None) -> list[Events]:
         self._begin(day)
         for agents in self._agents:
             agents.do("step")
@@ -162,7 +163,10 @@ class MesaEngine:
             self.people[index].exposures = [self.from_outside(self.viruses[virus])]
         for agents in reversed(self._agents):
             agents.do("advance")
-        return self._end_day()
+        events = self._end_day()
+        if count:
+            count(0, events[0])
+        return events
 
     def _end_day(self) -> list[Events]:
         events = Events(*map(np.array, self._events.values(), RECORD_TYPES))

@@ -17,7 +17,7 @@ from respvirus.state.people import LAST_DAY, MOST_COUNTED, PeopleState
 from respvirus.viruses.periods import draw_days
 
 # Prefetches have a short loop of their own for so many items. In a long one, each would wait for the last.
-BATCH = 128
+BATCH = 32
 
 
 @helper
@@ -75,7 +75,7 @@ def advance(
         # From the last to the first, so that a carrier moved into a gap has had its turn.
         for stop in range(dues, 0, -BATCH):
             batch, listed = due[max(stop - BATCH, 0) : stop], zero()
-            for at in batch:
+            for at in due[max(stop - 2 * BATCH, 0) : max(stop - BATCH, 0)]:
                 prefetch(carriers, at)
                 prefetch(carriers, at + 1)  # a record may lie across two cache lines
             for at in batch:
@@ -123,77 +123,65 @@ def _begin_all(
     """Add the winners after `count` carriers. Returns how many are `due`, and whether a curve is wanted."""
     dues, wanted = zero(), False
     for start in range(0, winners.size, BATCH):
-        batch = winners[start : start + BATCH]
+        batch, new = winners[start : start + BATCH], carriers[count + start :]
         for winner in batch:
             prefetch(people.records, winner.person)
             prefetch(links, winner.person)
-        for i in range(np.uint64(start), np.uint64(start + batch.size)):
-            at = np.uint64(count) + i
-            wanted |= _begin(carriers[at], winners[i], infections[i], people, links, rules, today)
-            carrying[winners[i].virus] += 1
-            due[np.uint64(dues)] = at
-            dues += carriers[at].next_event <= today.day
+        for i in range(np.uint64(batch.size)):
+            _draw_course(new[i], batch[i], people, rules, today)
+        for i in range(np.uint64(batch.size)):
+            c = new[i]
+            _remember(people, np.uint32(c.person), c.virus, _last_day(c) + 1, rules)
+            curve = rules.courses[c.virus, c.symptomatic, np.uint32(c.incubation), np.uint32(c.illness)]
+            c.curve, wanted = curve - c.infected_on, wanted | (curve == NO_CURVE)
+            carrying[c.virus] += 1
+        for i in range(np.uint64(batch.size)):
+            _link(new[i], links[np.uint32(new[i].person)])
+            _note_infection(new[i], batch[i], people, infections[np.uint64(start) + i])
+            due[np.uint64(dues)] = count + start + np.int64(i)
+            dues += new[i].next_event <= today.day
     return dues, wanted
 
 
 @helper
-def _note(c: np.record, transition: np.record) -> None:
-    transition.person, transition.virus, transition.age_class = c.person, c.virus, c.age_class
-
-
-@helper
-def _begin(
-    c: np.record,
-    exposure: np.record,
-    infection: np.record,
-    people: PeopleState,
-    links: np.ndarray,
-    rules: Rules,
-    today: Today,
-) -> bool:
+def _draw_course(c: np.record, exposure: np.record, people: PeopleState, rules: Rules, today: Today) -> None:
     person, virus = np.uint32(exposure.person), exposure.virus
-    record, own = people.records[person], links[person]
+    record = people.records[person]
     constants = rules.by_age[virus, record.age_class]
     key = subkey(rules.viruses[virus].course_key ^ today.course_key, person)
     second = subkey(key, 1)
     incubation = draw_days(rules.periods, np.uint32(constants.incubation), first_uniform(key))
     illness = draw_days(rules.periods, np.uint32(constants.illness), second_uniform(key))
     resistance = draw_days(rules.periods, np.uint32(rules.viruses[virus].resistance), first_uniform(second))
-    symptomatic = (
-        second_uniform(second)
-        < constants.symptomatic * today.factors[np.uint32(record.profile), virus, SYMPTOMS]
-    )
-    infected_on = today.day
+    chance = constants.symptomatic * today.factors[np.uint32(record.profile), virus, SYMPTOMS]
+    symptomatic, infected_on = second_uniform(second) < chance, today.day
     if today.day < 0:  # the first day finds last season's infection on any day of its course
         infected_on -= int(first_uniform(subkey(key, 2)) * (incubation + illness))
-    _remember(people, person, virus, infected_on + incubation + illness + 1, rules)
     record.free_on = infected_on + incubation + illness + 1 + resistance
-
-    curve = rules.courses[virus, np.uint8(symptomatic), np.uint32(incubation), np.uint32(illness)]
     c.person, c.virus, c.age_class, c.setting = person, virus, record.age_class, record.setting
-    c.infected_on, c.incubation, c.illness, c.curve = (
-        infected_on,
-        incubation,
-        illness,
-        curve - infected_on,
-    )
-    c.symptomatic, c.isolated, c.needs_carer = symptomatic, False, own.needs_carer
+    c.infected_on, c.incubation, c.illness = infected_on, incubation, illness
+    c.symptomatic, c.isolated = symptomatic, False
     c.next_event = infected_on + incubation + illness * (not symptomatic)
-    c.first_contact, c.degree, c.position, c.housemates = (
-        own.first_contact,
-        own.degree,
-        own.position,
-        own.housemates,
-    )
-    c.lowest_ig_at_home, c.lowest_ig_in_group = own.lowest_ig_at_home, own.lowest_ig_in_group
-    c.youngest_at_home = own.youngest_at_home
 
-    infection.person, infection.source, infection.profile = person, exposure.source, record.profile
-    infection.interval, infection.virus, infection.setting = exposure.interval, virus, exposure.setting
-    infection.incubation, infection.illness = incubation, illness
-    infection.age, infection.age_class = YEARS_OF_CLASS[record.age_class], record.age_class
-    infection.symptomatic = symptomatic
-    return curve == NO_CURVE
+
+@helper
+def _link(c: np.record, own: np.record) -> None:
+    c.first_contact, c.degree, c.lowest_ig_in_group = own.first_contact, own.degree, own.lowest_ig_in_group
+    c.position, c.housemates, c.needs_carer = own.position, own.housemates, own.needs_carer
+    c.lowest_ig_at_home, c.youngest_at_home = own.lowest_ig_at_home, own.youngest_at_home
+
+
+@helper
+def _note_infection(c: np.record, exposure: np.record, people: PeopleState, infection: np.record) -> None:
+    _note(c, infection)
+    infection.source, infection.interval, infection.setting = exposure.source, exposure.interval, exposure.setting
+    infection.incubation, infection.illness, infection.symptomatic = c.incubation, c.illness, c.symptomatic
+    infection.age, infection.profile = YEARS_OF_CLASS[c.age_class], people.records[np.uint32(c.person)].profile
+
+
+@helper
+def _note(c: np.record, event: np.record) -> None:
+    event.person, event.virus, event.age_class = c.person, c.virus, c.age_class
 
 
 @helper

@@ -1,24 +1,25 @@
 """Runs the kernels, day by day, on several threads."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from respvirus.city.settings import Setting
+from respvirus.compute.jit import kernel
 from respvirus.compute.keys import name_key
 from respvirus.compute.records import from_columns, to_columns
 from respvirus.config.ages import YEARS_OF_CLASS, index_by_class, years_touched
-from respvirus.engines.fast.candidates import Scratch
+from respvirus.engines.fast.blocks import Block
 from respvirus.engines.fast.community import Community, tabulate_community
-from respvirus.engines.fast.courses import BATCH, advance
+from respvirus.engines.fast.courses import advance
 from respvirus.engines.fast.importation import find_imported
 from respvirus.engines.fast.records import CARRIER, EXPOSURE
 from respvirus.engines.fast.susceptible import OTHER_NUMBERS, Few
 from respvirus.engines.fast.tables import NO_CURVE, tabulate, tabulate_hours, with_curves
 from respvirus.engines.fast.today import Today
 from respvirus.engines.fast.transmission import find_exposures
+from respvirus.engines.protocol import Counter
 from respvirus.state.conditions import Day
 from respvirus.state.events import RECORD_TYPES, Events
 from respvirus.state.levers import INFECTIOUSNESS, ISOLATION, SUSCEPTIBILITY
@@ -26,49 +27,6 @@ from respvirus.state.people import COURSE
 
 if TYPE_CHECKING:
     from respvirus.model import CityModel
-
-
-class Exposures:
-    """A buffer that grows. Keyed random numbers make it safe to search again after an overflow."""
-
-    def __init__(self) -> None:
-        self._buffer = np.empty(1024, EXPOSURE)
-
-    def fill(self, search: Callable[[np.ndarray], int]) -> np.ndarray:
-        """The exposures that `search` writes into the buffer. It must return how many it found."""
-        while (found := search(self._buffer)) >= self._buffer.size:
-            self._buffer = np.empty(4 * found, EXPOSURE)
-        return self._buffer[:found]
-
-
-class Block:
-    """One thread's share: a range of whole households, and their carriers."""
-
-    def __init__(self, first: int, last: int, viruses: int) -> None:
-        self.first, self.last = first, last
-        # Room for everyone; pages that are never written take no memory.
-        self.room = np.empty(last - first + 1, CARRIER)
-        self.due = np.empty(last - first + 1, np.uint32)
-        self.count = self.dues = 0
-        self.carrying = np.zeros(viruses + 16, np.int64)[8:-8]  # in a cache line of its own
-        self.scratch = Scratch.new()
-        self.exposures = Exposures()
-
-    @property
-    def carriers(self) -> np.ndarray:
-        """A `CARRIER` record for each of its people who is infected."""
-        return self.room[: self.count]
-
-    def load(self, carriers: np.ndarray) -> None:
-        """Take its own from among these."""
-        own = carriers[(self.first <= carriers["person"]) & (carriers["person"] < self.last)]
-        self.room[: own.size], self.count = own, own.size
-        self.carrying[:] = np.bincount(own["virus"], minlength=self.carrying.size)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Block, (self.first, self.last, self.carrying.size), self.carriers  # not the unused room
-
-    __setstate__ = load
 
 
 class FastEngine:
@@ -81,8 +39,11 @@ class FastEngine:
         self.seed, self.daily_seed = model.seed, model.daily_seed
         self._codes, size = self.city.setting_codes, len(self.population)
         starts = [self.population.household_of(size * i // threads.count).start for i in range(threads.count)]
-        self.blocks = [Block(*ends, len(self.viruses)) for ends in pairwise([*starts, size])]
-        self._imported = Exposures()
+        viruses = len(self.viruses)
+        self.blocks = [
+            Block(*ends, viruses, np.arange(number, viruses, threads.count))
+            for number, ends in enumerate(pairwise([*starts, size]))
+        ]
         self._import_keys = np.array([name_key(self.daily_seed, "importation", v.name) for v in self.viruses])
         self._group_of_class = index_by_class(self.city.parameter_age_groups)
         # Where people age, an age group also draws on the cohort that grows into it.
@@ -90,8 +51,7 @@ class FastEngine:
         ages = map(years_touched, self.city.parameter_age_groups)
         self.group_ages = cohorts[[[years.start + 1 - earlier, years.stop + 1] for years in ages]]
         self.mixing = model.mixing
-        # The paper's model keeps one bound for all ages, on which its seeded results depend.
-        self._classes_present = list(map(_classes_in, self.city.settings.values())) if model.mixing else []
+        self._classes_present = list(map(_classes_in, self.city.settings.values()))
         self._skipping = np.array([*(setting.skipping for setting in self.city.settings.values()), 0.0])
         self._duration: float | None = None
         self._risk_groups = model.risk_groups
@@ -105,7 +65,8 @@ class FastEngine:
         return self.step(Day(-1, closed, nothing, prevalence, 0.0, np.zeros((0, 2), np.int64)))
 
     def set_people(self, field: str, people: np.ndarray, values: Any) -> None:
-        self.people.records[field][people] = values
+        column = self.people.records[field]
+        _scatter(column, people.astype(np.uint32), np.full(people.shape, values, column.dtype))
 
     def write_people(self) -> None:
         pass
@@ -153,7 +114,7 @@ class FastEngine:
         self.rules = with_curves(self.viruses, self.rules, courses)
         carriers["curve"][chosen] = self.rules.courses[courses] - carriers["infected_on"][chosen]
 
-    def step(self, day: Day) -> list[Events]:
+    def step(self, day: Day, count: Counter | None = None) -> list[Events]:
         if day.number >= 0 and self._few_as_of != self._risk_groups.revision:
             self._few, self._few_as_of = Few.of(self, self._risk_groups), self._risk_groups.revision
         few = self._few
@@ -165,12 +126,12 @@ class FastEngine:
             for search in few.searches(block.carriers, of_few[0]) if few else ():
                 found.append(self._find(block, *search, few.community).copy())  # type: ignore[union-attr]
             found.append(self._find(block, block.carriers, today, self._community))  # last, for its `due`
-            if block is self.blocks[0]:  # its thread is the first to start
+            if block.imports.size:
                 if few:
                     keys = self._import_keys ^ OTHER_NUMBERS
-                    found.append(self._import(day, keys, few.by_age, few.group_ages, of_few[0]).copy())
+                    found.append(self._import(block, day, keys, few.by_age, few.group_ages, of_few[0]).copy())
                 found.append(
-                    self._import(day, self._import_keys, self.population.by_age, self.group_ages, today)
+                    self._import(block, day, self._import_keys, self.population.by_age, self.group_ages, today)
                 )
             return found
 
@@ -179,7 +140,14 @@ class FastEngine:
             exposures.append(self._introductions(day.introduced))
         # Bytes are copied faster than records.
         joined = np.concatenate([part.view(np.uint8) for part in exposures]).view(EXPOSURE)
-        outcomes = self.threads.map(lambda block: self._advance(block, joined, today), self.blocks)
+
+        def finish(number: int) -> tuple[Events, bool]:
+            events, wanted = self._advance(self.blocks[number], joined, today)
+            if count:
+                count(number, events)
+            return events, wanted
+
+        outcomes = self.threads.map(finish, range(len(self.blocks)))
         for block, (events, wanted) in zip(self.blocks, outcomes, strict=True):
             if wanted:
                 new = block.carriers[-events.infections.size :]  # the kernel puts them last
@@ -197,28 +165,23 @@ class FastEngine:
         return block.exposures.fill(search)
 
     def _import(
-        self, day: Day, keys: np.ndarray, by_age: np.ndarray, group_ages: np.ndarray, today: Today
+        self, block: Block, day: Day, keys: np.ndarray, by_age: np.ndarray, group_ages: np.ndarray, today: Today
     ) -> np.ndarray:
-        arguments = (
-            day.importation,
-            keys,
-            by_age,
-            group_ages,
-            self._group_of_class,
-            self.people,
-            self.rules,
-            today,
-        )
-        return self._imported.fill(lambda buffer: find_imported(*arguments, buffer))
+        chances = block.imports, day.importation, keys
+        tables = by_age, group_ages, self._group_of_class, self.people, self.rules, today
+        return block.imported.fill(lambda buffer: find_imported(*chances, *tables, buffer))
 
     def _today(self, day: Day, factors: np.ndarray) -> Today:
+        home = self._codes.home
         if day.duration != self._duration:
             self._duration, self._hours = day.duration, tabulate_hours(self.city, day.duration)
-        home, mean = self._codes.home, self._hours.mean
-        in_groups = mean[home + 1 : -1].reshape(2, home).max(axis=0) * day.open[:-1]
-        duration = np.append(in_groups, [mean[: home + 1].max(), 0, mean[-1]])  # by the settings' codes
-        modifiers = factors[:, :, SUSCEPTIBILITY].max(axis=0) * factors[:, :, INFECTIOUSNESS].max(axis=0)
-        headroom, closed_until = np.outer(modifiers, duration), self.levers.closed_until
+            mean = self._hours.mean
+            in_groups = mean[home + 1 : -1].reshape(2, home).max(axis=0)
+            self._longest = np.append(in_groups, [mean[: home + 1].max(), 0, mean[-1]])  # by settings' codes
+        duration, highest = self._longest.copy(), factors.max(axis=0)
+        duration[:home] *= day.open[:-1]
+        headroom = (highest[:, SUSCEPTIBILITY] * highest[:, INFECTIOUSNESS])[:, None] * duration
+        closed_until = self.levers.closed_until
         most = day.force * headroom
         keys = (name_key(self.daily_seed, use, day.number) for use in ("contact", "attendance", "course"))
         return Today(
@@ -257,7 +220,7 @@ class FastEngine:
             block.dues,
             exposures,
             (block.first, block.last),
-            (np.empty(8 * most + BATCH + 1, np.uint32), np.empty(most + 1, EXPOSURE)),
+            block.room_to_choose(most),
             self.people,
             self.population.links,
             self.rules,
@@ -275,6 +238,13 @@ class FastEngine:
 
     def is_free(self, people: np.ndarray, day: int) -> np.ndarray:
         return self.people.records["free_on"][people] <= day
+
+
+@kernel
+def _scatter(column: np.ndarray, people: np.ndarray, values: np.ndarray) -> None:
+    """Three times as fast as numpy's, which waits for each scattered write."""
+    for i in range(people.size):
+        column[people[i]] = values[i]
 
 
 def _classes_in(setting: Setting) -> np.ndarray:

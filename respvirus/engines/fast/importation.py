@@ -13,6 +13,7 @@ from respvirus.state.people import PeopleState
 
 @kernel
 def find_imported(
+    viruses: np.ndarray,
     chances: np.ndarray,
     keys: np.ndarray,
     by_age: np.ndarray,
@@ -23,12 +24,12 @@ def find_imported(
     today: Today,
     exposures: np.ndarray,
 ) -> int:
-    """Exposures by importation, with `chances` by virus and age group; counted as by `find_exposures`.
+    """Exposures to these `viruses`, with `chances` by virus and age group; counted as by `find_exposures`.
 
     Before the first day they are last season's carriers, to whom immunity does not apply.
     """
     found = 0
-    for virus in range(chances.shape[0]):
+    for virus in viruses:
         most = 1.0
         for profile in range(today.factors.shape[0]):
             most = max(most, today.factors[profile, virus, SUSCEPTIBILITY])
