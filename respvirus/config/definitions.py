@@ -119,7 +119,7 @@ def in_words(value: Any, *, inner: bool = False) -> str:
     return "none" if value is None else str(value)
 
 
-class blaming:  # noqa: N801  (a class is several times cheaper to enter than a generator, and each day does so)
+class blaming:
     """Turn a fault found inside into an `InputError` that starts with its file and key.
 
     An error in a user's own code is a bug to trace and not bad input, so it keeps its type and traceback.

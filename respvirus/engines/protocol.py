@@ -41,8 +41,8 @@ class Engine(Protocol):
     def write_people(self) -> None:
         """Bring the `PeopleState` up to date, so that code outside the engine may read or change it."""
 
-    def read_people(self, courses: np.ndarray, day: int) -> None:
-        """Go on from the `PeopleState` and these courses, on the morning of that day."""
+    def read_people(self, courses: np.ndarray | None, day: int) -> None:
+        """Go on from the `PeopleState` and these courses, on the morning of that day. None keeps its own."""
 
     def update_rules(self) -> None:
         """Follow a change in a virus."""

@@ -20,7 +20,7 @@ LINKS = np.dtype(
         ("lowest_ig_in_group", np.uint8),
         ("youngest_at_home", np.uint8),  # in whole years, for the same purpose
         ("needs_carer", np.uint8),  # a child whose illness can put the carer on leave
-        ("padding", np.uint8, 4),  # so that none lies across two cache lines
+        ("spare", np.uint8, 4),  # so that none lies across two cache lines
     ]
 )
 

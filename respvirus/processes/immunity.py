@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,19 +28,14 @@ class ImmunityChanges(Process):
 
     def on(self, model: "CityModel", date: dt.date) -> None:
         """On a season's first day, a drifting virus escapes the immunity of a share of people."""
-        drifting = [(v, virus) for v, virus in enumerate(model.viruses.values()) if virus.drift]
-        if drifting and not model.city.day_of_season(date):
-            model.engine.write_people()
-            keys = np.array(
-                [name_key(model.daily_seed, "drift", virus.name, model.day) for _, virus in drifting]
-            )
-            viruses, chances = (
-                np.array([v for v, _ in drifting]),
-                np.array([x.drift for _, x in drifting], float),
-            )
-            arguments = keys, viruses, chances, model.state.immunity
-            model.threads.over(len(model.population), lambda *ends: _forget(*ends, *arguments))
-            model.engine.read_people(model.engine.courses(), model.day)
+        if model.city.day_of_season(date) or not any(virus.drift for virus in model.viruses.values()):
+            return
+        model.engine.write_people()
+        for virus, dates in zip(model.viruses.values(), model.state.immunity.T, strict=True):
+            if virus.drift:
+                key = name_key(model.daily_seed, "drift", virus.name, model.day)
+                model.threads.over(dates.size, partial(_forget, key, float(virus.drift), dates))
+        model.engine.read_people(None, model.day)
 
     def update_rules(self, model: "CityModel") -> None:
         """A change in `immunity_days` stretches what is left of a steady immunity."""
@@ -56,7 +52,7 @@ class ImmunityChanges(Process):
                 if medians.get(name) != self._medians.get(name):
                     left = (ends[ends > model.day] - float(model.day)) * medians[name] / self._medians[name]
                     ends[ends > model.day] = np.minimum(model.day + left, LAST_DAY)
-            model.engine.read_people(model.engine.courses(), model.day)
+            model.engine.read_people(None, model.day)
             self._medians = medians
 
     def export_state(self) -> dict[str, Any]:
@@ -72,10 +68,7 @@ def _steady_medians(viruses: Iterable[Virus]) -> dict[str, float]:
 
 
 @kernel
-def _forget(
-    first: int, last: int, keys: Key, viruses: np.ndarray, chances: np.ndarray, dates: np.ndarray
-) -> None:
+def _forget(key: Key, chance: float, dates: np.ndarray, first: int, last: int) -> None:
     for person in range(np.uint64(first), np.uint64(last)):
-        for i in range(np.uint64(viruses.size)):
-            lost = first_uniform(subkey(keys[i], person)) < chances[i]
-            dates[person, viruses[i]] = NEVER if lost else dates[person, viruses[i]]
+        lost = first_uniform(subkey(key, person)) < chance
+        dates[person] += lost * (NEVER - dates[person])  # a branch here could not be predicted

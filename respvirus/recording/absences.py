@@ -43,7 +43,8 @@ class Absences:
         self.begun = 0  # the spells that had begun on that day come first
         self.free_from = np.zeros(len(population), np.int16)  # each person's first day back
         self._away = np.zeros((settings, len(ROLES), CARE + 1), np.int32)
-        self._changes = [np.zeros((LAST_DAY + 2, *self._away.shape), np.int32) for _ in range(threads)]  # by day
+        # Each thread's changes in those numbers, by day.
+        self._changes = [np.zeros((LAST_DAY + 2, *self._away.shape), np.int32) for _ in range(threads)]
         self._population, self._groups, self._people = population, population.groups, people
         self._modified = np.zeros(0, np.int32)  # those whose modifiers may keep them away
         self._is_listed = np.zeros(len(population), bool)
@@ -128,11 +129,7 @@ class Absences:
 
 @kernel
 def _enter(
-    absences: np.ndarray,
-    day: int,
-    free_from: np.ndarray,
-    spells: np.ndarray,
-    changes: np.ndarray
+    absences: np.ndarray, day: int, free_from: np.ndarray, spells: np.ndarray, changes: np.ndarray
 ) -> int:
     count = zero()
     for i in range(absences.size):

@@ -31,7 +31,9 @@ _TYPES = {"expected": np.float64}  # the others are counts
 class History:
     """One run's daily counts so far, in agents."""
 
-    def __init__(self, scenario: "Scenario", population: Population, people: PeopleState, threads: int) -> None:
+    def __init__(
+        self, scenario: "Scenario", population: Population, people: PeopleState, threads: int
+    ) -> None:
         city, viruses = scenario.city, len(scenario.viruses)
         severe, bands = scenario.outcomes.shape if scenario.outcomes else (0, 1)
         self._city, self._population = city, population
@@ -99,10 +101,17 @@ class History:
 
         def count(thread: int, events: Events) -> None:
             counts, by_place = self._zeros("counts"), self._zeros("by_place")
-            _tally(events.infections, events.absences, day, *lookups, counts, by_place, self._offspring[thread])
+            _tally(
+                events.infections, events.absences, day, *lookups, counts, by_place, self._offspring[thread]
+            )
             for part in yesterday[thread::threads] if len(counts) > ILLNESSES else ():
                 _tally_onsets(part.onsets, *lookups, counts[ILLNESSES])
-            found[thread] = counts, by_place, events.absences, self.absences.enter(events.absences, day, thread)
+            found[thread] = (
+                counts,
+                by_place,
+                events.absences,
+                self.absences.enter(events.absences, day, thread),
+            )
 
         yield count
         counts, by_place, absences, spells = zip(*found, strict=True)

@@ -9,6 +9,7 @@ from respvirus.population import Population
 from respvirus.state.people import ABSENT, NEVER, PeopleState
 
 NOBODY = -1  # the donor of an unborn child
+AHEAD = 16  # people between a prefetch and its use
 
 
 class Histories(NamedTuple):
@@ -57,15 +58,17 @@ def _copy(
     people: PeopleState,
     taken: np.ndarray,
 ) -> None:
-    for person in range(first, last):
-        soon = donors[min(person + 16, last - 1)]
+    for person in range(np.uint64(first), np.uint64(last)):
+        soon = donors[np.minimum(person + np.uint64(AHEAD), np.uint64(last - 1))]
         prefetch(immunity, soon)
         prefetch(course_of, soon)
-        donor, record = donors[person], people.records[person]
-        is_born = donor != NOBODY
+        prefetch(free_on, soon)
+        prefetch(infections, soon)
+        donor, record = np.uint32(max(donors[person], 0)), people.records[person]
+        is_born = donors[person] != NOBODY
         record.free_on, record.home_until = free_on[donor] if is_born else ABSENT, NEVER
         taken[person] = course_of[donor] if is_born else -1
-        for virus in range(immunity.shape[1]):
+        for virus in range(np.uint64(immunity.shape[1])):
             people.immunity[person, virus] = immunity[donor, virus] if is_born else NEVER
-        for byte in range(infections.shape[1]):
+        for byte in range(np.uint64(infections.shape[1])):
             people.infections[person, byte] = infections[donor, byte] if is_born else 0

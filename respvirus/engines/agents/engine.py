@@ -102,19 +102,19 @@ class MesaEngine:
             counts = [[person.past_infections[virus] for virus in self.viruses] for person in self.people]
             state.infections[:] = pack_counts(np.array(counts))
 
-    def read_people(self, courses: np.ndarray, day: int) -> None:
+    def read_people(self, courses: np.ndarray | None, day: int) -> None:
         self.day, state = day, self.model.state
         records = state.records[["free_on", "home_until", "age_class"]].tolist()
         counts = unpack_counts(state.infections, len(self.viruses)).tolist()
         for person, record, own in zip(self.people, records, counts, strict=True):
             person.free_on, person.home_until, person.age = record[0], record[1], AGE_CLASSES[record[2]]
-            person.course, person.immunities = None, {}
+            person.course, person.immunities = person.course if courses is None else None, {}
             person.past_infections = dict(zip(self.viruses, own, strict=True))
         for virus, dates in zip(self.viruses, state.immunity.T, strict=True):
             self._give_immunity(
                 virus, np.flatnonzero(dates != NEVER).tolist(), dates[dates != NEVER].tolist()
             )
-        for c in courses:
+        for c in () if courses is None else courses:
             person = self.people[c["person"]]
             person.course = Course(
                 self.viruses[c["virus"]],

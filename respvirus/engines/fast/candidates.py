@@ -8,7 +8,7 @@ The work lies in columns, so that arithmetic runs on vector instructions. A step
 of those that it keeps, which takes no branch.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,8 +43,8 @@ TRIALS = np.dtype(
         ("bound", np.float64, ROOM),
         ("most", np.float64, ROOM),  # the highest chance, for a unit of susceptibility
         ("carrier", np.uint32, ROOM),
-        ("passed", np.int32, ROOM),  # how many of the contacts, the candidate among them
-        ("contacts", np.int32, ROOM),
+        ("passed", np.int64, ROOM),  # how many of the contacts, the candidate among them
+        ("contacts", np.int64, ROOM),
         # Each trial's present candidate.
         ("target", np.uint32, ROOM),
         ("target_key", np.uint64, ROOM),
@@ -75,7 +75,9 @@ def read_batch(batch: np.ndarray, rules: Rules, today: Today, sweep: np.record) 
     for i in range(size):
         prefetch(batch, i + np.uint64(BATCH))
         c = batch[i]
-        sweep.shed[i] = rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age_class].load
+        sweep.shed[i] = (
+            rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age_class].load
+        )
         sweep.key[AT_HOME, i] = c.person
     for i in range(size):
         key = subkey(today.contact_key, sweep.key[AT_HOME, i])
@@ -89,7 +91,9 @@ def read_batch(batch: np.ndarray, rules: Rules, today: Today, sweep: np.record) 
         for i in range(size):
             c = batch[i]
             key = subkey(~rules.viruses[c.virus].course_key, c.person + (np.int64(c.infected_on) << 32))
-            sweep.shed[i] *= rules.spreading[c.virus, np.uint32(first_uniform(key) * rules.spreading.shape[1])]
+            sweep.shed[i] *= rules.spreading[
+                c.virus, np.uint32(first_uniform(key) * rules.spreading.shape[1])
+            ]
 
 
 @helper
@@ -99,11 +103,13 @@ def _setting(place: int, c: np.record, today: Today) -> np.uint64:
 
 
 @helper
-def _reach(place: int, c: np.record, community: Community, rules: Rules, today: Today) -> tuple[float, int]:
+def _reach(place: int, c: np.record, community: Community, rules: Rules, today: Today) -> tuple[float, Any]:
     """The bound for a unit of shedding, and the number of contacts."""
     bounds = today.bounds[c.virus, _setting(place, c, today)]
     if place == AT_HOME:
-        return bounds[c.lowest_ig_at_home] * rules.from_age[c.virus, c.youngest_at_home], np.int64(c.housemates)
+        return bounds[c.lowest_ig_at_home] * rules.from_age[c.virus, c.youngest_at_home], np.int64(
+            c.housemates
+        )
     if place == IN_GROUP:
         return bounds[c.lowest_ig_in_group], np.int64(c.degree)
     return bounds[0] / SLOTS, community.slots[c.virus, c.age_class] * (c.isolated == 0)
@@ -123,7 +129,14 @@ def choose(batch: np.ndarray, community: Community, rules: Rules, today: Today, 
 
 @helper
 def _list(
-    place: int, size: int, i: int, c: np.record, community: Community, rules: Rules, today: Today, sweep: np.record
+    place: int,
+    size: int,
+    i: int,
+    c: np.record,
+    community: Community,
+    rules: Rules,
+    today: Today,
+    sweep: np.record,
 ) -> int:
     bound, contacts = _reach(place, c, community, rules, today)
     is_chosen = sweep.uniform[place, i] < contacts * (sweep.shed[i] * bound)
@@ -155,8 +168,8 @@ def add_trials(
         trials.key[t], trials.uniform[t] = sweep.key[at, i], sweep.uniform[at, i]
         trials.carrier[t], trials.passed[t] = start + i, 0
     if place == IN_COMMUNITY and community.sociability.size > 1:
-        for t in range(waiting, waiting + np.uint64(chosen)):
-            trials.contacts[t] *= sociability(community, batch[trials.carrier[t] - start].person)
+        for n in range(np.uint64(chosen)):
+            trials.contacts[waiting + n] *= sociability(community, batch[sweep.chosen[at, n]].person)
     trials.waiting += chosen
 
 
@@ -174,7 +187,7 @@ def next_candidates(
     for t in range(waiting):
         trials.uniform[t] = log(1 - trials.uniform[t])
     for t in range(waiting):
-        trials.passed[t] += np.int32(min(trials.uniform[t] / log(1 - trials.bound[t]), 1e9)) + 1
+        trials.passed[t] += int(min(trials.uniform[t] / log(1 - trials.bound[t]), 1e15)) + 1
     for t in range(waiting):
         key = trials.target_key[t] = subkey(trials.key[t], trials.passed[t])
         trials.needed[t] = first_uniform(key) * trials.bound[t] / trials.most[t]
@@ -198,6 +211,7 @@ def next_candidates(
             c = carriers[trials.carrier[t]]
             trials.target[t], share = draw_rank(community, c, subkey(trials.target_key[t], 2))
             trials.virus[t], trials.needed[t] = c.virus, trials.needed[t] * share * SLOTS
+        for t in rows[:count]:  # in the long loop above, each would wait for the last
             prefetch(community.by_age, trials.target[t])
     if place != AT_HOME:
         listed = contacts if place == IN_GROUP else community.by_age

@@ -37,7 +37,12 @@ class Community(NamedTuple):
 def tabulate_community(mixing: Mixing | None, population: Population, rules: Rules) -> Community:
     """With no `mixing`, nobody meets."""
     mixing = mixing or Mixing(
-        np.zeros((AGES, AGES + 1)), np.zeros((1, 2), np.int64), np.zeros(AGES + 1, np.uint8), 0.0, np.ones(1), np.uint64(0)
+        np.zeros((AGES, AGES + 1)),
+        np.zeros((1, 2), np.int64),
+        np.zeros(AGES + 1, np.uint8),
+        0.0,
+        np.ones(1),
+        np.uint64(0),
     )
     by_year = np.maximum.reduceat(rules.age_shares, FIRST_CLASS[:-1], axis=1)
     # The unborn reach age 0 during a year, and each other cohort its next age.
@@ -49,7 +54,7 @@ def tabulate_community(mixing: Mixing | None, population: Population, rules: Rul
     cohorts, highest = PeriodTabulator(), mixing.sociability.max()
     numbers = [[cohorts.add_table(0, own[:-1] / (own[-1] or 1)) for own in virus] for virus in cumulative]
     return Community(
-        np.rint(cumulative[:, :, -1].take(row, axis=1) * highest**2 * SLOTS).astype(np.int32),
+        np.rint(cumulative[:, :, -1].take(row, axis=1) * highest**2 * SLOTS).astype(np.int64),
         cohorts.finish(),
         np.array(numbers, np.uint32).take(row, axis=1),
         shares,

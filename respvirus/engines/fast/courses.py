@@ -174,9 +174,16 @@ def _link(c: np.record, own: np.record) -> None:
 @helper
 def _note_infection(c: np.record, exposure: np.record, people: PeopleState, infection: np.record) -> None:
     _note(c, infection)
-    infection.source, infection.interval, infection.setting = exposure.source, exposure.interval, exposure.setting
+    infection.source, infection.interval, infection.setting = (
+        exposure.source,
+        exposure.interval,
+        exposure.setting,
+    )
     infection.incubation, infection.illness, infection.symptomatic = c.incubation, c.illness, c.symptomatic
-    infection.age, infection.profile = YEARS_OF_CLASS[c.age_class], people.records[np.uint32(c.person)].profile
+    infection.age, infection.profile = (
+        YEARS_OF_CLASS[c.age_class],
+        people.records[np.uint32(c.person)].profile,
+    )
 
 
 @helper

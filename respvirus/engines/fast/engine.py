@@ -71,7 +71,9 @@ class FastEngine:
     def write_people(self) -> None:
         pass
 
-    def read_people(self, courses: np.ndarray, day: int) -> None:
+    def read_people(self, courses: np.ndarray | None, day: int) -> None:
+        if courses is None:
+            return
         person = courses["person"]
         known = to_columns(self.population.links[person]) | to_columns(self.people.records[person])
         carriers = from_columns(known | to_columns(courses), CARRIER)
@@ -131,7 +133,9 @@ class FastEngine:
                     keys = self._import_keys ^ OTHER_NUMBERS
                     found.append(self._import(block, day, keys, few.by_age, few.group_ages, of_few[0]).copy())
                 found.append(
-                    self._import(block, day, self._import_keys, self.population.by_age, self.group_ages, today)
+                    self._import(
+                        block, day, self._import_keys, self.population.by_age, self.group_ages, today
+                    )
                 )
             return found
 
@@ -157,15 +161,19 @@ class FastEngine:
     def _find(self, block: Block, carriers: np.ndarray, today: Today, community: Community) -> np.ndarray:
         def search(buffer: np.ndarray) -> int:
             tables = self.people, self.population.contacts, community, self.rules, self._hours, today
-            found, block.dues = find_exposures(
-                carriers, *tables, block.scratch, block.due, buffer
-            )
+            found, block.dues = find_exposures(carriers, *tables, block.scratch, block.due, buffer)
             return found
 
         return block.exposures.fill(search)
 
     def _import(
-        self, block: Block, day: Day, keys: np.ndarray, by_age: np.ndarray, group_ages: np.ndarray, today: Today
+        self,
+        block: Block,
+        day: Day,
+        keys: np.ndarray,
+        by_age: np.ndarray,
+        group_ages: np.ndarray,
+        today: Today,
     ) -> np.ndarray:
         chances = block.imports, day.importation, keys
         tables = by_age, group_ages, self._group_of_class, self.people, self.rules, today

@@ -77,18 +77,14 @@ class Few(NamedTuple):
             yield carriers, today._replace(bounds=bounds)
 
 
-def _community(
-    mixing: Mixing | None, population: Population, ranks: np.ndarray, rules: Rules
-) -> Community:
+def _community(mixing: Mixing | None, population: Population, ranks: np.ndarray, rules: Rules) -> Community:
     """Of the people with these ranks alone; but where contacts keep to districts, of everyone."""
     if mixing is None or mixing.in_district:
         return tabulate_community(mixing, population, rules)
     starts = np.searchsorted(ranks, mixing.starts)
     own, everyone = (ends[:, -1] - ends[:, 0] for ends in (starts, mixing.starts))
     mixing = mixing._replace(draws=mixing.draws * own / np.maximum(everyone, 1), starts=starts)
-    return tabulate_community(mixing, population, rules)._replace(
-        by_age=_frozen(population.by_age[ranks])
-    )
+    return tabulate_community(mixing, population, rules)._replace(by_age=_frozen(population.by_age[ranks]))
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

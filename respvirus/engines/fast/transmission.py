@@ -57,7 +57,9 @@ def find_exposures(
             while trials.waiting >= (BATCH if start + BATCH < carriers.size else 1):
                 count = next_candidates(place, carriers, people, contacts, community, trials)
                 count = _screen(count, people, rules, today, trials)
-                found = _decide(place, count, carriers, people, community, hours, today, trials, exposures, found)
+                found = _decide(
+                    place, count, carriers, people, community, hours, today, trials, exposures, found
+                )
                 drop_finished(trials)
     return found, dues
 
