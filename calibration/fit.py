@@ -30,7 +30,7 @@ from respvirus.io import InputError
 from respvirus.io.progress import progress
 from respvirus.scenario import Scenario
 
-FINAL_RUNS = 3
+FINAL_RUNS, ADJUSTING_RUNS = 3, 2
 BUDGET = 1000
 
 
@@ -152,9 +152,12 @@ def calibrate(
         if store:
             store.begin(inputs, partial(tabulate, epidemic))
         epidemic = with_transmissibilities(epidemic)
+        problem, left = epidemic.problem(), for_search - final_runs
+        adjusts = problem.structure and problem.structure.direct and final_agents > epidemic.agents
+        adjusting = min(ADJUSTING_RUNS, left // 20) if adjusts and not plan else 0
         objective = Objective(
-            epidemic.problem(),
-            for_search - final_runs,
+            problem,
+            left - adjusting,
             scenario.seed,
             -math.inf if target is None else target,
             executor,
@@ -163,6 +166,7 @@ def calibrate(
             on_trial=lambda _: bar.update(),
         )
         winner = objective.search(method)
+        winner = objective.adjust(winner, adjusting) if adjusting else winner
         sampled = plan.carry_out(epidemic, objective, level_error) if plan else None
         judged = objective.judge(sampled.best if sampled else winner, final_runs)
         if all(trial.error for trial in judged):

@@ -42,7 +42,7 @@ class Observations:
     pools: np.ndarray  # whether each observed virus holds each of the model's
     description: str
     seasons: int = 1  # the data are a mean season, compared with the mean of so many simulated ones
-    positives_weight: float = 1.0  # in nMAE, against that of each other measure
+    tests_are_cases: bool = False  # so the model's own cases are shared out, and none has another cause
 
     @classmethod
     def load(cls, source: Source, scenario: Scenario, seasons: Seasons = None) -> "Observations":
@@ -87,7 +87,7 @@ class Observations:
             np.array([[name in pool for name in own] for pool in viruses.values()], float),
             description,
             max(source.seasons for source in records),
-            min(source.positives_weight for source in records),
+            any(source.tests_are_cases for source in records),
         )
 
     @cached_property
@@ -112,8 +112,7 @@ class Observations:
         if len(totals) < 2:
             return 1.0
         first = next(iter(totals.values()))
-        weights = np.array([first / totals.get(measure, first) for measure in self.measures])
-        return weights * np.where(self.tests > 0, self.positives_weight, 1)
+        return np.array([first / totals.get(measure, first) for measure in self.measures])
 
     @property
     def viruses(self) -> set[str]:
@@ -253,7 +252,8 @@ class Observations:
         weights = self.scenario.observation.laboratory_weights if laboratory is None else laboratory
         tested = by_group * weights[..., None]
         shares = (self.pools @ tested)[cells] / np.maximum(tested.sum(axis=1)[:, self._places], 1e-300)
-        return np.where(self.tests > 0, self.tests * shares, cases)
+        tests = by_group.sum(axis=1)[:, self._places] if self.tests_are_cases else self.tests
+        return np.where(self.tests > 0, tests * shares, cases)
 
     def other_causes(
         self, reported: np.ndarray, among: np.ndarray | bool = True, laboratory: np.ndarray | None = None
@@ -265,6 +265,8 @@ class Observations:
         return self._other_causes(self._expected(reported, laboratory), among)
 
     def _other_causes(self, expected: np.ndarray, among: np.ndarray | bool) -> np.ndarray:
+        if self.tests_are_cases:
+            return np.zeros(len(expected))
         tested = (self.tests > 0) & among
         return np.maximum(
             1 - self.values[tested].sum() / np.maximum(expected[:, tested].sum(axis=1), 1e-9), 0

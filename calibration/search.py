@@ -12,6 +12,7 @@ from functools import partial
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +21,7 @@ from respvirus.executor import Executor
 from respvirus.io import InputError
 
 TRIAL_SECONDS = 600.0
+FULL_SIZE = "full size"  # the stage of runs that correct what was learnt from samples
 
 _log = logging.getLogger("respvirus.calibration")
 
@@ -157,6 +159,28 @@ class Objective:
         return (
             best if winner is None or self.reached else np.clip(winner, self.problem.low, self.problem.high)
         )
+
+    def adjust(self, point: np.ndarray, runs: int) -> np.ndarray:
+        """Fit the point's `direct` parameters again, on so many `runs` at full size.
+
+        A sample's counts differ from the city's by some per cent, and these parameters can make up for that.
+        """
+        problem, structure = self.problem, self.problem.structure
+        trials = self.perform(np.tile(point, (runs, 1)), final=True, stage=FULL_SIZE)
+        outputs = np.array([trial.outcome.outputs for trial in trials if not trial.error])
+        if not (structure and outputs.size):
+            return point
+        direct, units = list(structure.direct), problem.units(point)
+
+        def at(own: np.ndarray) -> np.ndarray:
+            units[direct] = own
+            return np.where(np.isin(np.arange(point.size), direct), problem.points(units), point)
+
+        def loss(own: np.ndarray) -> float:
+            return structure.losses(np.tile(at(own), (len(outputs), 1)), outputs).mean()
+
+        with threadpool_limits(1):
+            return at(minimize(loss, units[direct], bounds=[(0, 1)] * len(direct), options={"maxiter": 80}).x)
 
     def judge(self, point: np.ndarray, runs: int) -> list[Trial]:
         """Run the winner on fresh seeds. The caller keeps these runs back from `budget`."""

@@ -13,7 +13,7 @@ from calibration.posterior.density import Density
 from calibration.posterior.results import Posterior
 from calibration.posterior.sampling import Chains
 from calibration.posterior.surrogate import Surrogate
-from calibration.search import Objective, Trial
+from calibration.search import FULL_SIZE, Objective, Trial
 from respvirus.io import InputError
 
 WAVES = 6
@@ -68,7 +68,7 @@ class Plan:
                 last = run(Chains(density(surrogate, for_wave=True), rng), self.wave, f"wave {wave}")
                 surrogate, runs = Surrogate.train(problem, last, runs), runs + last
             chains = Chains(density(surrogate, for_wave=True), rng)
-            surrogate = surrogate.at_full_size(run(chains, self.full_size, "full size", final=True))
+            surrogate = surrogate.at_full_size(run(chains, self.full_size, FULL_SIZE, final=True))
             chains = Chains(density(surrogate), rng).converge()
             run(chains, self.check, "check")
             return Posterior.of(chains, [trial for trial in objective.trials if trial.run.stage])
