@@ -265,8 +265,6 @@ class Observations:
         return self._other_causes(self._expected(reported, laboratory), among)
 
     def _other_causes(self, expected: np.ndarray, among: np.ndarray | bool) -> np.ndarray:
-        if self.tests_are_cases:
-            return np.zeros(len(expected))
         tested = (self.tests > 0) & among
         return np.maximum(
             1 - self.values[tested].sum() / np.maximum(expected[:, tested].sum(axis=1), 1e-9), 0
@@ -281,7 +279,7 @@ class Observations:
         viruses, where they are not the scenario's.
         """
         expected = self._expected(reported, laboratory)
-        if not self.tests.any():
+        if self.tests_are_cases or not self.tests.any():
             return expected
         return expected * (1 - self._other_causes(expected, among)[:, None] * (self.tests > 0))
 

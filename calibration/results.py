@@ -31,7 +31,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Reported):
-    """A finished fit. Its loss and fit are the winner's, as the mean of runs on seeds new to the search."""
+    """A finished fit. Its loss and fit are the winner's, as the mean of runs on seeds new to the search.
+
+    Attributes:
+        epidemic: The scenario, the free parameters and the observations.
+        history: Every model run, in order. `trials()` gives them as a table.
+        inputs: All that the result depends on, as in run.json.
+        seconds: How long the fit took.
+        posterior: The posterior, if one was asked for.
+        unfitted: The nMAE of one run with the scenario's own parameters.
+    """
 
     report_kind = "calibrate"
 
@@ -39,8 +48,8 @@ class Calibration(Reported):
     history: Sequence[Trial]
     inputs: Mapping[str, Any]
     seconds: float
-    posterior: "Posterior | None" = None  # if it was asked for
-    unfitted: float | None = None  # the nMAE of one run with the scenario's own parameters
+    posterior: "Posterior | None" = None
+    unfitted: float | None = None
 
     def __repr__(self) -> str:
         return f"<calibration: nMAE {self.nmae:.3f} after {len(self.history):,} runs>"
@@ -115,7 +124,7 @@ class Calibration(Reported):
     def other_causes(self) -> float | None:
         """The fitted share of tested people whose illness has a cause outside the model."""
         epidemic, (points, outputs) = self.epidemic, self._final_runs
-        if not epidemic.observations.tests.any():
+        if not epidemic.observations.tests.any() or epidemic.observations.tests_are_cases:
             return None
         reported, laboratory = epidemic.reported(points, outputs), epidemic.laboratory(points)
         return float(epidemic.observations.other_causes(reported, laboratory=laboratory).mean())

@@ -23,7 +23,12 @@ def score(
 ) -> pd.DataFrame:
     """A row for each observed cell, with the mean of the scenario's replicates beside it.
 
-    Weeks that start on or after `held_out_from` are marked, and take no part in the share of other causes.
+    Args:
+        scenario: A scenario or its file; by default, the built-in Moscow.
+        observed: A table of cases, its file, a TOML list of files, or "moscow".
+        held_out_from: Weeks that start on or after this date are marked, and take no part in the share of
+            other causes.
+        changes: Replace the scenario's keys.
     """
     if isinstance(held_out_from, str):
         try:

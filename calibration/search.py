@@ -219,7 +219,10 @@ class Method(Definition):
     needs_likelihood: ClassVar[bool] = False  # whether the loss must be a negative log-likelihood
 
     def search(self, objective: Objective, rng: np.random.Generator) -> np.ndarray | None:
-        """Call `objective` while runs remain. Return the winner, or None for the best trial."""
+        """Call `objective` while runs remain. Return the winner, or None for the best trial.
+
+        Take all random numbers from `rng`, so that a search can be resumed.
+        """
         raise NotImplementedError
 
 

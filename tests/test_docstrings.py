@@ -12,7 +12,7 @@ import dbn_learning
 import respvirus
 
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
-OURS = ("respvirus.", "dbn_learning.")
+OURS = ("respvirus.", "calibration.", "dbn_learning.")
 OBVIOUS = {"self", "cls", "model", "type"}  # `type` only tells the kinds of distribution apart in a file
 
 
@@ -52,7 +52,9 @@ def gaps(name, value):
                 yield f"{name} {title}: says nothing of `{parameter}`"
 
 
-@pytest.mark.parametrize("package", [respvirus, dbn_learning], ids=lambda package: package.__name__)
+@pytest.mark.parametrize(
+    "package", [respvirus, calibration, dbn_learning], ids=lambda package: package.__name__
+)
 def test_docstrings_name_every_parameter(package):
     assert [gap for name, value in public(package).items() for gap in gaps(name, value)] == []
 

@@ -44,6 +44,17 @@ def cases():
     yield "calibrate, 16 runs, 20 years of observations", fit(20, 16)
     yield "calibrate, 60 runs, 16 viruses, 48 parameters", fit("sixteen", 60, "--free", "free.toml")
 
+    yield "calibrate, a posterior of 3 parameters, 100 runs", fit(1, 100, "--free", "few.toml", "--posterior")
+    yield "calibrate, the same, 400 runs", fit(1, 400, "--free", "few.toml", "--posterior")
+    yield (
+        "calibrate(), the same, 100 runs, no files",
+        python + "calibrate('1.toml', observed='1.csv', free='few.toml', posterior=True, budget=100)",
+    )
+    yield "calibrate, 16 runs, each of 2 seasons", fit(2, 16, "--each-season", "--free", "few.toml")
+    for agents in 20_000, 200_000:
+        yield f"validate, {agents:,} agents", ["validate", "--agents", agents]
+        yield f"validate(), {agents:,} agents, no files", python + f"validate(agents={agents})"
+
     few = ["sensitivity", "1.toml", "--free", "few.toml", "--samples", 16]
     yield "sensitivity, 5,000 people, Morris, 112 runs", [*few, "--observed", "1.csv"]
     yield "sensitivity, Sobol, 96 runs", [*few, "--method", "sobol"]

@@ -2,6 +2,11 @@
 
 from pathlib import Path
 
+FOLDER = str(Path(__file__).resolve().parents[1])
+NUMERIC = """
+import sys; sys.path.append({folder!r}); from dbn_numeric_samples import NumericCase
+NumericCase({kind!r}, {variables}).data().to_csv("{name}.csv", index=False)
+"""
 SEASONS = """
 import numpy as np, pandas as pd
 names = ["replicate", "week", "virus"]
@@ -16,9 +21,8 @@ STUDY = (
 
 def write(name):
     """In a process of its own, whose memory the cases do not inherit."""
-    folder = str(Path(__file__).resolve().parents[1])
     return f"_{name}", (
-        f"import sys; sys.path.append({folder!r}); from dbn_random import CASES; case = CASES['{name}'];"
+        f"import sys; sys.path.append({FOLDER!r}); from dbn_random import CASES; case = CASES['{name}'];"
         f"case.data().to_csv('{name}.csv', index=False); case.network().save('{name}.json')"
     )
 
@@ -51,6 +55,10 @@ def cases():
         ["8-lags", "--lags", "8"],
     ):
         yield from (write(name), learn(name, *options))
+    for kind in "gaussian", "count", "mixed":
+        for name, variables in (f"20-{kind}", 20), (f"200-{kind}", 200):
+            yield f"_{name}", NUMERIC.format(folder=FOLDER, kind=kind, variables=variables, name=name)
+            yield from (learn(name), fit(name))
     yield learn("20-variables", "--bootstrap", "100")
     for method in "paper", "hill-climbing":
         yield learn("200-variables", "--method", method)

@@ -49,7 +49,8 @@ def forecast(
         runs: of the scenario, from 8 to 2,000.
         out: a folder for forecast.csv, report.html and run.json.
         overwrite: whether those replace earlier results in it.
-        workers, scheduler: the runs at a time, or the address of a Dask cluster.
+        workers: the runs at a time.
+        scheduler: the address of a Dask cluster to run on.
         changes: these replace the scenario's keys.
     """
     with blaming():

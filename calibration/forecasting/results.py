@@ -37,22 +37,31 @@ class Paths:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Reported):
-    """A city's next four weeks and its season's peak, for each observed series and their totals."""
+    """A city's next four weeks and its season's peak, for each observed series and their totals.
+
+    Attributes:
+        season: What has been observed so far.
+        parts: For each method that takes part, equally many samples by week and series.
+        shares: Of each part in the forecast.
+        warnings: Reasons to distrust it.
+        notes: On what was used, and what was not.
+        inputs: All that it depends on, as in run.json.
+    """
 
     report_kind = "forecast"
 
     season: Season
-    parts: Mapping[str, np.ndarray]  # equally many samples of each, by week and series
-    shares: Mapping[str, float]  # of each part in the forecast
-    warnings: list[str]  # reasons to distrust it
-    notes: list[str]  # on what was used, and what was not
+    parts: Mapping[str, np.ndarray]
+    shares: Mapping[str, float]
+    warnings: list[str]
+    notes: list[str]
     inputs: Mapping[str, Any]
 
     def __repr__(self) -> str:
         return f"<forecast of {len(self.paths)} series from week {self.week}>"
 
     def only(self, part: str) -> "Forecast":
-        """The forecast of one of its `parts`, such as "simulator", and not of all together."""
+        """The forecast of one `part`, such as "simulator", and not of all together."""
         with blaming():
             part = spelled(part, self.parts, "part of this forecast")
         return replace(self, parts={part: self.parts[part]}, shares={part: 1.0})
@@ -125,7 +134,7 @@ class Forecast(Reported):
         return pd.DataFrame(rows)
 
     def peak(self, own: Paths) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Samples of its size, the weeks (from 0) in which it may fall, and their chances."""
+        """Of the peak of the series `own`: samples of its size, its weeks (from 0), and their chances."""
         weeks = np.arange(self.season.weeks_seen[0], max(self._weeks(own), self.week))
         sizes = own.samples[:, weeks].max(axis=1)
         highest = own.samples[:, weeks] == sizes[:, None]
@@ -137,7 +146,7 @@ class Forecast(Reported):
         return table.assign(reference_date=self.reference_date).astype({"horizon": "Int64"})[COLUMNS]
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write forecast.csv, report.html and run.json. With `overwrite`, they replace earlier results."""
+        """Write forecast.csv, report.html and run.json in `folder`, over earlier results if `overwrite`."""
         with output_folder(folder, overwrite=overwrite) as staging:
             write_table(self.hubverse().astype(object).fillna("NA"), staging / "forecast.csv")
             reporter(self.report_kind).build_report(self).write(staging / "report.html")
@@ -171,7 +180,7 @@ class Forecast(Reported):
         return (self.season.scenario.days - own.offset) // 7
 
     def week_starts(self, own: Paths, weeks: np.ndarray) -> pd.DatetimeIndex:
-        """The first day of each of these weeks (from 0) of a series."""
+        """The first day of each of these `weeks` (from 0) of the series `own`."""
         return pd.Timestamp(self.season.start) + pd.to_timedelta(7 * weeks + own.offset, "D")
 
 

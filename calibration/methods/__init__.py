@@ -62,7 +62,20 @@ def minimize(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Minimum:
-    """Search any function within `bounds`, a (low, high) for each argument, in at most `budget` calls."""
+    """Search for the lowest value of any function, by one of calibration's methods.
+
+    Args:
+        function: From an array with a number for each of `bounds`, to a loss.
+        bounds: A (low, high) for each of those numbers.
+        method: The search's name, or a `Method` of your own.
+        options: The search's hyperparameters.
+        budget: The most calls of `function`.
+        start: A point to begin from.
+        target: Stop once a call's loss is this low.
+        seed: For the search's random numbers.
+        workers: Calls at a time; by default, one for each core.
+        scheduler: The address of a Dask cluster to run on.
+    """
     ranges = np.array(bounds, float)
     if ranges.shape[1:] != (2,) or not (np.isfinite(ranges).all() and (np.diff(ranges) > 0).all()):
         raise InputError("bounds: give a finite (low, high) for each argument, the lower first.")

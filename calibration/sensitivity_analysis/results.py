@@ -23,12 +23,20 @@ METHODS: dict[str, Any] = {"morris": morris, "sobol": sobol}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Reported):
-    """A finished sensitivity analysis. Columns that end in `_low` and `_high` bound 95% intervals."""
+    """A finished sensitivity analysis. Columns that end in `_low` and `_high` bound 95% intervals.
+
+    Attributes:
+        outputs: The scenario, the free parameters, and what is measured in each run.
+        units: The design, by sample and run, as places from 0 to 1 in the parameters' ranges.
+        history: Every model run, in order.
+        inputs: All that the result depends on, as in run.json.
+        seconds: How long the analysis took.
+    """
 
     report_kind = "sensitivity"
 
     outputs: Outputs
-    units: np.ndarray  # the design, by sample and run
+    units: np.ndarray
     history: Sequence[Trial]
     inputs: Mapping[str, Any]
     seconds: float

@@ -38,6 +38,7 @@ class Validation(Reported):
     """A scenario beside the published evidence.
 
     Attributes:
+        scenario: As it was run.
         table: A row for each quantity that the scenario's viruses and city allow: its value, the accepted
             range, whether it holds, the source, and whether the parameters' fit used it.
         curves: For Moscow, the mean season beside its surveillance, by week and by age group or virus.
@@ -52,7 +53,7 @@ class Validation(Reported):
         return f"<validation: {self.table['holds'].sum()} of {len(self.table)} quantities hold>"
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write validation.csv, report.html and run.json. Either all of them appear, or none."""
+        """Write validation.csv, report.html and run.json in `folder`, over earlier results if `overwrite`."""
         with output_folder(folder, overwrite=overwrite) as staging:
             write_table(self.table, staging / "validation.csv")
             reporter("validate").build_report(self).write(staging / "report.html")

@@ -28,14 +28,23 @@ MODEL_ID = "respvirus-trees"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HubForecast(Reported):
-    """A forecast for one round of a hub. `warnings` are reasons to distrust it; `notes` say what it lacks."""
+    """A forecast for one round of a hub.
+
+    Attributes:
+        round: The hub's round, with its date and its tasks.
+        model_id: The name under which it is submitted.
+        table: The rows of the hub's file.
+        projections: The forecast of each weekly target, by its `target_id`.
+        warnings: Reasons to distrust it.
+        notes: On what it lacks.
+    """
 
     report_kind = "hub-forecast"
 
     round: Round
     model_id: str
     table: pd.DataFrame
-    projections: Mapping[str, Projection]  # by the `target_id` of each weekly series that was forecast
+    projections: Mapping[str, Projection]
     warnings: list[str]
     notes: list[str]
 
@@ -52,7 +61,7 @@ class HubForecast(Reported):
         return self.table.copy()
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the hub's file, report.html and run.json. With `overwrite`, they replace earlier results."""
+        """Write the hub's file, report.html and run.json in `folder`, over earlier results if `overwrite`."""
         with output_folder(folder, overwrite=overwrite) as staging:
             if self.round.file_format == "csv":
                 values = self.table["value"].map(lambda value: np.format_float_positional(value, trim="-"))

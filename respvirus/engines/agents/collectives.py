@@ -1,6 +1,7 @@
 """Households, classes, groups and workplaces on the Mesa engine, each with its contact graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import mesa
@@ -39,11 +40,13 @@ class Place(CityAgent):
         """How long these two are together today."""
         raise NotImplementedError
 
-    def meetings(self, person: Person) -> Iterator[tuple[Person, float]]:
-        """Those whom `person` meets today and could infect, and for how many hours."""
-        for other in self.graph.neighbors(person):
-            if other.is_free:
-                yield other, self.hours(person, other)
+    def contacts(self, person: Person) -> Iterable[Person]:
+        """Those whom `person` may meet here today."""
+        return self.graph.neighbors(person)
+
+    def meet(self, person: Person, other: Person) -> float:
+        """The hours that `person` spends today with `other`, one of their contacts; 0 if they do not meet."""
+        return self.hours(person, other)
 
 
 class Household(Place):
@@ -102,7 +105,11 @@ class Collective(Place):
         By default it is the population's Barabási-Albert graph.
         """
         position = {member.index: i for i, member in enumerate(self.members)}
-        return nx.relabel_nodes(self.model.population.graph(self.group).subgraph(position), position)
+        graph = nx.empty_graph(size)
+        for index, i in position.items():
+            others = self.model.population.contacts_of(index).tolist()
+            graph.add_edges_from((i, position[other]) for other in others if position.get(other, -1) > i)
+        return graph
 
     def is_open(self) -> bool:
         """Whether it meets today, by the calendar and any closure."""
@@ -112,15 +119,23 @@ class Collective(Place):
         """The hours that `one` and `other` spend together today, drawn from the setting's distribution."""
         return self.definition.hours.draw(self.random)
 
-    def meetings(self, person: Person) -> Iterator[tuple[Person, float]]:
-        """Those whom `person` meets today and could infect, in lectures too, and for how many hours."""
-        for other in self.graph.neighbors(person):
-            if other.is_free and other.attends_today:
-                yield other, self.hours(person, other)
+    def contacts(self, person: Person) -> Iterable[Person]:
+        """Those whom `person` may meet here today, in lectures too."""
+        neighbours = self.graph.neighbors(person)
+        return (
+            chain(neighbours, self.lecture_mates)
+            if self.lecture_mates and not person.is_teacher
+            else neighbours
+        )
+
+    def meet(self, person: Person, other: Person) -> float:
+        """The hours that `person` spends today with `other`, one of their contacts; 0 if they do not meet."""
+        if not other.attends_today:
+            return 0.0
+        if other in self.graph:
+            return self.hours(person, other)
         lectures = self.definition.lectures
-        for other in () if person.is_teacher else self.lecture_mates:
-            if other.is_free and other.attends_today and self.random.random() < lectures.chance:
-                yield other, lectures.hours.draw(self.random)
+        return lectures.hours.draw(self.random) if self.random.random() < lectures.chance else 0.0
 
 
 class Kindergarten(Collective):

@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
+import mesa
 import numpy as np
 
 from respvirus.city import HOME, IMPORTATION
@@ -70,8 +71,9 @@ class MesaEngine:
             collective.lecture_mates = [
                 mate for other in block if other is not collective for mate in other.members
             ]
-        kinds = dict.fromkeys(map(type, [*self.households, *self.collectives, *self.people]))
-        self._agents = [model.agents_by_type[kind] for kind in kinds]  # people last
+        self._kinds = [
+            *dict.fromkeys(map(type, [*self.households, *self.collectives, *self.people]))
+        ]  # people last
 
     def start(self, prevalence: np.ndarray) -> list[Events]:
         self.read_people(np.zeros(0, COURSE), -1)
@@ -133,6 +135,7 @@ class MesaEngine:
             virus: [(self.viruses[v], strength) for v, strength in protectors_of(virus, self.viruses)]
             for virus in self.viruses
         }
+        self.age_factors = {virus: list(map(virus.age_factor, AGE_CLASSES)) for virus in self.viruses}
         self._spreading = {v: gamma_levels(v.dispersion, SPREADING_LEVELS).tolist() for v in self.viruses}
         self._dates = {virus: ImmunityDates(virus, self.model.seed) for virus in self.viruses}
         for virus in self.viruses:
@@ -157,16 +160,21 @@ class MesaEngine:
 
     def step(self, day: Day, count: Counter | None = None) -> list[Events]:
         self._begin(day)
-        for agents in self._agents:
+        for agents in self._with_own("step"):
             agents.do("step")
         for index, virus in day.introduced.tolist():
             self.people[index].exposures = [self.from_outside(self.viruses[virus])]
-        for agents in reversed(self._agents):
+        for agents in reversed(self._with_own("advance")):
             agents.do("advance")
         events = self._end_day()
         if count:
             count(0, events[0])
         return events
+
+    def _with_own(self, method: str) -> list[mesa.agentset.AbstractAgentSet]:
+        """The agents of each class that overrides this method of Mesa's, which does nothing."""
+        kinds = [kind for kind in self._kinds if getattr(kind, method) is not getattr(mesa.Agent, method)]
+        return [self.model.agents_by_type[kind] for kind in kinds]
 
     def _end_day(self) -> list[Events]:
         events = Events(*map(np.array, self._events.values(), RECORD_TYPES))
@@ -176,18 +184,20 @@ class MesaEngine:
     def _begin(self, day: Day) -> None:
         self.day, self.open, self._duration = day.number, day.open.tolist(), day.duration
         self.force = {
-            virus: dict(zip(self.settings[: self.model.city.setting_codes.importation], row, strict=False))
+            virus: dict(zip(self.settings, row, strict=True))
             for virus, row in zip(self.viruses, day.force.tolist(), strict=True)
         }
-        self.community_force = dict(
-            zip(self.viruses, day.force[:, self.model.city.setting_codes.community].tolist(), strict=True)
-        )
         factors = self.model.levers.factors
         self._factors = factors if (factors != 1).any() else None
         # Exposures are drawn as if all were the most vulnerable, and each person then keeps their share.
         self._importation = day.importation.T[self._group_of_class]
         self._drawn = np.minimum(self._importation * factors[:, :, SUSCEPTIBILITY].max(axis=0), 1)
-        self.any_importation = (1 - np.prod(1 - self._drawn, axis=1)).tolist()
+        chances = (1 - np.prod(1 - self._drawn, axis=1))[self.model.state.records["age_class"]]
+        self.reached_from_outside = {*np.flatnonzero(self.model.rng.random(chances.size) < chances).tolist()}
+        is_usual = (
+            type(self.people[0]).vulnerability is Person.vulnerability
+        )  # a subclass's has no known bound
+        self.most_vulnerable = float(factors[:, :, SUSCEPTIBILITY].max()) if is_usual else math.inf
 
     def imported_viruses(self, age_class: int) -> list[tuple[Virus, float]]:
         """Those that importation brings to a person today, given that it brings at least one.

@@ -1,12 +1,11 @@
 """A person on the Mesa engine. Read it beside docs/model.md."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import mesa
 
-from respvirus.city import COMMUNITY
+from respvirus.city import COMMUNITY, HOME
 from respvirus.city.immunoglobulin import LEVELS
 from respvirus.config.ages import AGE_CLASSES, MONTHLY, Age, at_age
 from respvirus.config.distributions import whole_days
@@ -18,7 +17,8 @@ from respvirus.viruses import Virus
 from respvirus.viruses.periods import FOR_LIFE
 
 if TYPE_CHECKING:
-    from respvirus.engines.agents.collectives import Collective, Household
+    from respvirus.engines.agents.collectives import Collective, Household, Place
+    from respvirus.engines.agents.community import Community
 
 
 @dataclass
@@ -117,7 +117,7 @@ class Person(CityAgent):
 
     def susceptibility(self, virus: Virus) -> float:
         """The factor on the chance that a contact infects one with this `virus`, before immunity."""
-        return virus.susceptibility_factor(self.ig) * virus.age_factor(self.age)
+        return virus.susceptibility_factor(self.ig) * self.engine.age_factors[virus][self.age.age_class]
 
     def isolation_chance(self, virus: Virus, day_of_illness: int) -> float:
         """The chance of staying at home with symptoms of `virus` from this `day_of_illness`, from 1."""
@@ -176,10 +176,7 @@ class Person(CityAgent):
         """The day's contacts: spread an infection, or else run the risk of importation."""
         if self.course:
             self.spread(self.course)
-        elif (
-            self.free_on <= self.engine.day
-            and self.random.random() < self.engine.any_importation[self.age.age_class]
-        ):
+        elif self.index in self.engine.reached_from_outside and self.is_free:
             self.meet_importations()
 
     def spread(self, course: Course) -> None:
@@ -187,22 +184,26 @@ class Person(CityAgent):
         virus, shedding, engine = course.virus, self.infectiousness(), self.engine
         if not shedding:
             return
-        for place in self.household, self.collective if self.attends_today else None:
-            if place is not None:
-                force = shedding * engine.force[virus][place.setting]
-                self._expose(
-                    place.meetings(self), force, Exposure(virus, self, course.infected_on, place.setting)
-                )
-        if engine.community and not course.isolated and (force := shedding * engine.community_force[virus]):
-            self._expose(
-                engine.community.meetings(self), force, Exposure(virus, self, course.infected_on, COMMUNITY)
-            )
+        force = engine.force[virus]
+        self._expose(self.household, course, shedding * force[HOME])
+        if self.collective and self.attends_today:
+            self._expose(self.collective, course, shedding * force[self.collective.setting])
+        if engine.community and not course.isolated:
+            self._expose(engine.community, course, shedding * force[COMMUNITY])
 
-    def _expose(self, meetings: Iterable[tuple["Person", float]], force: float, exposure: Exposure) -> None:
-        for other, hours in meetings:
-            chance = force * other.susceptibility(exposure.virus) * other.vulnerability(exposure.virus)
-            if self.random.random() < chance * self.engine.duration_factor(hours):
-                other.exposures.append(exposure)
+    def _expose(self, place: "Place | Community", course: Course, force: float) -> None:
+        """Each further factor is asked for only if the draw still leaves room for an infection."""
+        virus, engine, random = course.virus, self.engine, self.model.random.random
+        for other in place.contacts(self) if force else ():
+            if other.free_on > engine.day:
+                continue
+            draw, chance = random(), force * other.susceptibility(virus)
+            if (
+                draw < chance * engine.most_vulnerable
+                and draw < (chance := chance * other.vulnerability(virus))
+                and draw < chance * engine.duration_factor(place.meet(self, other))
+            ):
+                other.exposures.append(Exposure(virus, self, course.infected_on, place.setting))
 
     def meet_importations(self) -> None:
         """Be exposed to the viruses that importation brings today, as far as immunity allows."""
