@@ -42,6 +42,7 @@ class Observations:
     pools: np.ndarray  # whether each observed virus holds each of the model's
     description: str
     seasons: int = 1  # the data are a mean season, compared with the mean of so many simulated ones
+    positives_weight: float = 1.0  # in nMAE, against that of each other measure
     tests_are_cases: bool = False  # so the model's own cases are shared out, and none has another cause
 
     @classmethod
@@ -87,6 +88,7 @@ class Observations:
             np.array([[name in pool for name in own] for pool in viruses.values()], float),
             description,
             max(source.seasons for source in records),
+            min(source.positives_weight for source in records),
             any(source.tests_are_cases for source in records),
         )
 
@@ -112,7 +114,8 @@ class Observations:
         if len(totals) < 2:
             return 1.0
         first = next(iter(totals.values()))
-        return np.array([first / totals.get(measure, first) for measure in self.measures])
+        weights = np.array([first / totals.get(measure, first) for measure in self.measures])
+        return weights * np.where(self.tests > 0, self.positives_weight, 1)
 
     @property
     def viruses(self) -> set[str]:

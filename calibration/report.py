@@ -99,7 +99,9 @@ def describe_judgement(result: Calibration) -> str:
     sentence = f"This loss is {which} of the winner {size}, on seeds that the search never used."
     if np.ndim(result.epidemic.observations.weights):
         measures = [words.plain(own) for own in TITLES if own in result.epidemic.observations.measures]
-        sentence += f" The nMAE is the mean of those of {words.listed(measures)}."
+        sentence += f" The nMAE is the mean of those of {words.listed(measures)}"
+        weight = result.epidemic.observations.positives_weight
+        sentence += "." if weight == 1 else f", in which positives weigh {weight:.2f} and the rest 1."
     return sentence
 
 

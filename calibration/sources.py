@@ -22,6 +22,7 @@ from respvirus.viruses import BUILT_IN
 POOLS = {"influenza": ("FluA", "FluB")}
 BY_MARGINS = ", by age and by virus"
 ASSUMED_TESTS = 1000  # a week, where only percent positive is known
+LABORATORY_SEASONS = 2  # behind Moscow's split by virus, which weighs less than more seasons of cases
 MOST_SEASONS = 4  # that are simulated for a mean season
 
 type Source = Records | str | Path | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -47,6 +48,7 @@ class Records(NamedTuple):
     table: pd.DataFrame
     tidy: bool = True  # its names are typed by the user, so an unknown one is a mistake
     seasons: int = 1  # the simulated seasons whose mean it is compared with
+    positives_weight: float = 1.0  # in nMAE, against that of each other measure
     tests_are_cases: bool = False  # its positives are all the cases, shared out among the viruses
 
 
@@ -195,8 +197,9 @@ def _moscow(scenario: Scenario, seasons: Seasons) -> Records:
         # A season's strength depends on the last one's, so one simulated season is no mean season.
         is_typical = scenario.settles and not (scenario.interventions or scenario.introductions)
         simulated = min(len(years), MOST_SEASONS) if is_typical else 1
-        margins = _margins(table)
-        return Records("moscow", description + BY_MARGINS, margins, seasons=simulated, tests_are_cases=True)
+        weight = min(LABORATORY_SEASONS / len(years), 1)
+        margins = Records("moscow", description + BY_MARGINS, _margins(table), tests_are_cases=True)
+        return margins._replace(seasons=simulated, positives_weight=weight)
     return Records("moscow", description, table)
 
 
