@@ -241,3 +241,19 @@ def test_blocks_leaves_a_start_that_only_seemed_near(size):
     problem = Problem(curves, *np.outer([0, 1, 0.3], np.ones(size)), structure=structure, starts_near=True)
     winner = Objective(problem, budget=40 if size == 1 else 120).search(Blocks())
     assert np.abs(winner - 0.7).max() < 0.12
+
+
+def test_direct_parameters_make_up_for_a_samples_bias():
+    """The first sets a count, which is a fifth higher at full size. The second is the share reported."""
+
+    def losses(points, outputs):
+        return np.abs(points[:, 1] * outputs[:, 0, 0] - 60)
+
+    def function(run):
+        outputs = np.array([[run.point[0] * (1.2 if run.final else 1)]])
+        return Outcome(losses(run.point[None], outputs[None]).item(), outputs)
+
+    structure = Structure([[0]], losses, direct=[1])
+    objective = Objective(Problem(function, np.array([50, 0.1]), np.array([200, 1]), structure=structure), 0)
+    assert objective.adjust(np.array([100, 0.6]), 2) == pytest.approx([100, 0.5], abs=1e-3)
+    assert [(trial.run.final, trial.run.stage) for trial in objective.trials] == [(True, "full size")] * 2

@@ -69,6 +69,15 @@ def test_the_default_model_is_fitted_to_the_two_observed_margins(requests):
     assert [by_age["cases"].sum(), by_virus["cases"].sum()] == pytest.approx([2_593_238] * 2, abs=5)
 
 
+def test_moscows_margin_by_virus_shares_out_the_models_own_cases(requests):
+    observations = Observations.load("moscow", Scenario())
+    reported = np.ones((1, 7, observations.weeks, len(observations.membership)))
+    weights = np.array([[4, 1, 1, 1, 1, 1, 1]])
+    cells = observations.cells().assign(simulated=observations.counterparts(reported, laboratory=weights)[0])
+    week = cells.query("week == 30").groupby("virus", observed=True)["simulated"].sum()
+    assert week["FluA"] == pytest.approx(0.4 * week["all"]) and week["RV"] == pytest.approx(0.1 * week["all"])
+
+
 def test_seasons_are_chosen(requests):
     def first_week(seasons):
         return moscow_season(seasons).query("week == 1 and age_group == '0-2'")["cases"].sum()

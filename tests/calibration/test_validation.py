@@ -83,10 +83,10 @@ def test_a_small_sample_is_named_as_biased(tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_the_defaults_miss_only_what_the_manual_says(shared):
+def test_the_defaults_agree_with_the_evidence(shared):
     shutil.copytree(shared / "moscow" / "published", tables_folder(), copy_function=shutil.copyfile)
     table = validate(agents=1_000_000).table
     assert len(table) == len(EVIDENCE)
     # docs/validation.md has the errors at full size. A sample's chance adds a little to each.
     assert table["holds"][:-3].all()
-    assert (table["value"][-3:] < [0.14, 0.2, 0.17]).all()
+    assert (table["value"][-3:] < [0.14, 0.18, 0.17]).all()

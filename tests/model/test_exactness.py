@@ -22,6 +22,8 @@ ELSEWHERE = [(1.81, 1.7), (1.78, 1.95), (2.5, 1.6), (2.0, 1.07), (1.2, 1.07)]  #
 # β, γ, r, and the load at ages 0-2, 3-15 and 16+
 CONSTANTS = {"FluA": (2.0, -0.6, 60.0, (3.53, 2.63, 1.8)), "RSV": (4.0, -0.2, 40.0, (6.0, 4.5, 3.0))}
 CROSS_PROTECTION = 0.6  # of FluA against RSV
+# The fast engine bounds chances by the ages present, so one virus favours the young and one the old.
+BY_AGE = ({"0-9": 1.5, "10+": 0.6}, {"0-9": 0.6, "10+": 1.2})
 
 
 def normal(mean, sd, low, high):
@@ -57,6 +59,7 @@ def expected_infections(model, open_settings, levers):
     immunity = np.where(k <= length, (k - 1) / (length - 1), 1)
     immunity[:, 1] *= 1 - CROSS_PROTECTION * (1 - immunity[:, 0])
     taking = 2 / (1 + np.exp(beta * p.ig[:, None] / 255)) * immunity * (1 + gamma * SCALED_TEMPERATURE)
+    taking *= np.transpose([np.where(p.age < 10, *own.values()) for own in BY_AGE])
     taking *= (model.state.records["free_on"] <= day)[:, None] * levers["susceptibility"][:, None]
 
     first = everyone - p.links["position"]
@@ -103,6 +106,8 @@ def prevalent(quiet, days, transmissibility, use_levers):
         cls(susceptibility=b, temperature=g, immunity_days=r, transmissibility=0.1)
         for cls, (b, g, r, _) in zip((rv.FluA, rv.RSV), CONSTANTS.values(), strict=True)
     ]
+    for virus, factors in zip(viruses, BY_AGE, strict=True):
+        virus.relative_susceptibility = factors
     viruses[0].protects_against = {"RSV": CROSS_PROTECTION}
     model = quiet(
         viruses,

@@ -49,7 +49,7 @@ TRIALS = np.dtype(
         ("target", np.uint32, ROOM),
         ("target_key", np.uint64, ROOM),
         ("virus", np.uint32, ROOM),
-        ("needed", np.float64, ROOM),  # at the highest chance, a susceptibility above this is infected
+        ("needed", np.float64, ROOM),  # at the highest chance, a susceptibility above this means infection
         ("susceptibility", np.float64, ROOM),
         ("rows", np.uint32, (3, ROOM)),  # those that each stage has kept
         ("waiting", np.int64),
@@ -75,10 +75,8 @@ def read_batch(batch: np.ndarray, rules: Rules, today: Today, sweep: np.record) 
     for i in range(size):
         prefetch(batch, i + np.uint64(BATCH))
         c = batch[i]
-        sweep.shed[i] = (
-            rules.shedding[np.uint64(c.curve + today.day)] * rules.by_age[c.virus, c.age_class].load
-        )
-        sweep.key[AT_HOME, i] = c.person
+        load = rules.by_age[c.virus, c.age_class].load
+        sweep.shed[i], sweep.key[AT_HOME, i] = rules.shedding[np.uint64(c.curve + today.day)] * load, c.person
     for i in range(size):
         key = subkey(today.contact_key, sweep.key[AT_HOME, i])
         sweep.key[AT_HOME, i], sweep.uniform[AT_HOME, i] = key, first_uniform(key)
@@ -91,9 +89,8 @@ def read_batch(batch: np.ndarray, rules: Rules, today: Today, sweep: np.record) 
         for i in range(size):
             c = batch[i]
             key = subkey(~rules.viruses[c.virus].course_key, c.person + (np.int64(c.infected_on) << 32))
-            sweep.shed[i] *= rules.spreading[
-                c.virus, np.uint32(first_uniform(key) * rules.spreading.shape[1])
-            ]
+            level = np.uint32(first_uniform(key) * rules.spreading.shape[1])
+            sweep.shed[i] *= rules.spreading[c.virus, level]
 
 
 @helper
@@ -107,9 +104,8 @@ def _reach(place: int, c: np.record, community: Community, rules: Rules, today: 
     """The bound for a unit of shedding, and the number of contacts."""
     bounds = today.bounds[c.virus, _setting(place, c, today)]
     if place == AT_HOME:
-        return bounds[c.lowest_ig_at_home] * rules.from_age[c.virus, c.youngest_at_home], np.int64(
-            c.housemates
-        )
+        for_age = rules.from_age[c.virus, c.youngest_at_home]
+        return bounds[c.lowest_ig_at_home] * for_age, np.int64(c.housemates)
     if place == IN_GROUP:
         return bounds[c.lowest_ig_in_group], np.int64(c.degree)
     return bounds[0] / SLOTS, community.slots[c.virus, c.age_class] * (c.isolated == 0)
@@ -184,7 +180,7 @@ def next_candidates(
 ) -> int:
     """Skip to each trial's next candidate. Lists the trials that have one in `rows[0]`, and counts them."""
     waiting, count, rows = np.uint64(min(trials.waiting, ROOM)), zero(), trials.rows[0]
-    for t in range(waiting):
+    for t in range(waiting):  # short loops keep more of the processor busy than one long one
         trials.uniform[t] = log(1 - trials.uniform[t])
     for t in range(waiting):
         trials.passed[t] += int(min(trials.uniform[t] / log(1 - trials.bound[t]), 1e15)) + 1

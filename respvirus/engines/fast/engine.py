@@ -128,16 +128,9 @@ class FastEngine:
             for search in few.searches(block.carriers, of_few[0]) if few else ():
                 found.append(self._find(block, *search, few.community).copy())  # type: ignore[union-attr]
             found.append(self._find(block, block.carriers, today, self._community))  # last, for its `due`
-            if block.imports.size:
-                if few:
-                    keys = self._import_keys ^ OTHER_NUMBERS
-                    found.append(self._import(block, day, keys, few.by_age, few.group_ages, of_few[0]).copy())
-                found.append(
-                    self._import(
-                        block, day, self._import_keys, self.population.by_age, self.group_ages, today
-                    )
-                )
-            return found
+            if few:
+                found.append(self._import(block, day, of_few[0], few).copy())
+            return [*found, self._import(block, day, today)]
 
         exposures = [part for parts in self.threads.map(find, self.blocks) for part in parts]
         if day.introduced.size:
@@ -166,17 +159,11 @@ class FastEngine:
 
         return block.exposures.fill(search)
 
-    def _import(
-        self,
-        block: Block,
-        day: Day,
-        keys: np.ndarray,
-        by_age: np.ndarray,
-        group_ages: np.ndarray,
-        today: Today,
-    ) -> np.ndarray:
+    def _import(self, block: Block, day: Day, today: Today, few: Few | None = None) -> np.ndarray:
+        keys = self._import_keys ^ OTHER_NUMBERS if few else self._import_keys
+        ages = (few.by_age, few.group_ages) if few else (self.population.by_age, self.group_ages)
         chances = block.imports, day.importation, keys
-        tables = by_age, group_ages, self._group_of_class, self.people, self.rules, today
+        tables = *ages, self._group_of_class, self.people, self.rules, today
         return block.imported.fill(lambda buffer: find_imported(*chances, *tables, buffer))
 
     def _today(self, day: Day, factors: np.ndarray) -> Today:
@@ -250,7 +237,7 @@ class FastEngine:
 
 @kernel
 def _scatter(column: np.ndarray, people: np.ndarray, values: np.ndarray) -> None:
-    """Three times as fast as numpy's, which waits for each scattered write."""
+    """numpy's indexing is slow on one field of scattered records."""
     for i in range(people.size):
         column[people[i]] = values[i]
 
