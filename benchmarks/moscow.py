@@ -110,8 +110,11 @@ def command() -> None:
 
 
 def mesa() -> None:
-    seconds = simulate(1, 1, size=20_000, engine="mesa")["year"]
-    show("Mesa engine, 20,000 people, one year", f"{seconds:.1f} s")
+    code = """
+import respvirus as rv
+rv.run(city={"size": 20_000}, days=1)  # the warm-up
+print(rv.run(city={"size": 20_000}, engine="mesa").seconds["simulate"])"""
+    show("Mesa engine, 20,000 people, a default year", f"{float(measure('-c', code).output):.1f} s")
 
 
 def subclass() -> None:
