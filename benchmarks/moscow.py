@@ -2,7 +2,7 @@
 
     uv run --group benchmark python benchmarks/moscow.py [PART...]
 
-The parts are year, default, threads, peers, command, mesa, subclass and huge; by default all run.
+The parts are year, default, threads, serial, peers, command, mesa, subclass and huge; by default all run.
 
 The year is the authors' own scenario, $RESPVIRUS_SHARED/reference/a.toml. Each figure comes from a fresh
 process and an empty cache of populations. `huge` needs 14 GB of memory and 7 GB of disk.
@@ -71,6 +71,29 @@ def threads() -> None:
 
     for count in (2**power for power in range(cores().bit_length())):
         show(f"Moscow's year, threads: {count}", f"{simulate(count, REPEATS)['year']:.2f} s")
+
+
+def serial() -> None:
+    """The share of one thread's year, with its starting state, that no thread could take over."""
+    code = f"""
+import time, respvirus as rv
+from respvirus.compute.jit import Threads
+
+shared, plain = [], Threads.map
+def timed(*arguments):
+    start, found = time.perf_counter(), plain(*arguments)
+    shared.append(time.perf_counter() - start)
+    return found
+
+Threads.map = timed
+for scenario in rv.Scenario.load({str(SCENARIO)!r}), rv.Scenario():
+    population = rv.CityModel(scenario).population
+    shared.clear()
+    start = time.perf_counter()
+    rv.CityModel(scenario, threads=1, population=population).run_model()
+    print(1 - sum(shared) / (time.perf_counter() - start))"""
+    for name, share in zip(("Moscow's", "the default"), measure("-c", code).output.split(), strict=True):
+        show(f"serial share of {name} year", f"{float(share):.1%}")
 
 
 def peers() -> None:
@@ -162,7 +185,9 @@ if __name__ == "__main__":
     if not SCENARIO.is_file():
         print(f"Skipped: {SCENARIO} is absent. Set RESPVIRUS_SHARED.")
         sys.exit()
-    parts = {part.__name__: part for part in (year, default, threads, command, mesa, huge, peers, subclass)}
+    parts = {
+        part.__name__: part for part in (year, default, threads, serial, command, mesa, huge, peers, subclass)
+    }
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown part {min(unknown)}. Choose from: {', '.join(parts)}.")
     with tempfile.TemporaryDirectory() as cache:

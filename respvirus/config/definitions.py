@@ -116,7 +116,7 @@ def in_words(value: Any, *, inner: bool = False) -> str:
         if len(value) > 12:
             return f"{len(value):,} values"
         return f"[{', '.join(in_words(entry, inner=True) for entry in value)}]"
-    return "none" if value is None else str(value)
+    return "none" if value is None else str(float(f"{value:.12g}") if isinstance(value, float) else value)
 
 
 class blaming:

@@ -135,12 +135,13 @@ def coloured(part):
     return (np.ptp(part, axis=2) > 60).sum()
 
 
-def changes(tab, action):
-    before = tab.get_by_role("img", name="Infected, by virus").inner_html()
+def changes(tab, action, pictures=("Infected, by virus",)):
+    """Each picture arrives in a message of its own."""
+    before = {name: tab.get_by_role("img", name=name).inner_html() for name in pictures}
     action()
-    tab.wait_for_function(
-        "old => document.querySelector('[aria-label=\"Infected, by virus\"]').innerHTML != old", arg=before
-    )
+    is_new = "([name, old]) => document.querySelector(`[aria-label='${name}']`).innerHTML != old"
+    for name, old in before.items():
+        tab.wait_for_function(is_new, arg=[name, old])
 
 
 def download(tab, button):
@@ -165,7 +166,7 @@ def test_a_lesson_by_keyboard_alone(context, address, study, tmp_path, barriers)
 
     # So many that the chosen class has infected pupils too.
     unfold(tab, "Introductions")
-    changes(tab, lambda: enter(tab, "People infected", "1200"))
+    changes(tab, lambda: enter(tab, "People infected", "1200"), PICTURES)
     changed = pixels(tab)
     for name in PICTURES:
         assert not np.array_equal(changed[name], stepped[name]), name
