@@ -14,7 +14,14 @@ import numpy as np
 
 from respvirus.compute.jit import helper, log, prefetch, zero
 from respvirus.compute.keys import first_uniform, second_uniform, subkey
-from respvirus.engines.fast.community import HIGHEST_BOUND, SLOTS, Community, draw_rank, sociability
+from respvirus.engines.fast.community import (
+    HIGHEST_BOUND,
+    SLOTS,
+    Community,
+    community_key,
+    draw_rank,
+    sociability,
+)
 from respvirus.engines.fast.tables import Rules
 from respvirus.engines.fast.today import Today
 from respvirus.state.people import PeopleState
@@ -83,7 +90,7 @@ def read_batch(batch: np.ndarray, rules: Rules, today: Today, sweep: np.record) 
         sweep.key[IN_GROUP, i], sweep.uniform[IN_GROUP, i] = ~key, second_uniform(key)
     if today.is_mixing:
         for i in range(size):
-            key = subkey(sweep.key[AT_HOME, i], 0)
+            key = community_key(sweep.key[AT_HOME, i])
             sweep.key[IN_COMMUNITY, i], sweep.uniform[IN_COMMUNITY, i] = key, first_uniform(key)
     if rules.spreading.size:
         for i in range(size):

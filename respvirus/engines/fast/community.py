@@ -68,6 +68,12 @@ def tabulate_community(mixing: Mixing | None, population: Population, rules: Rul
 
 
 @helper
+def community_key(key: Key) -> Key:
+    """From a carrier's key for the day's contacts, that of their contacts in the community."""
+    return subkey(key, 0)
+
+
+@helper
 def draw_rank(community: Community, c: np.record, key: Key) -> tuple[int, float]:
     """Where in `by_age` to find someone whom this carrier meets, and their cohort's share."""
     cohort = draw_days(community.cohorts, community.distribution[c.virus, c.age_class], first_uniform(key))

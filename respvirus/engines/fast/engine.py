@@ -125,11 +125,11 @@ class FastEngine:
 
         def find(block: Block) -> list[np.ndarray]:
             found = []
-            for search in few.searches(block.carriers, of_few[0]) if few else ():
-                found.append(self._find(block, *search, few.community).copy())  # type: ignore[union-attr]
-            found.append(self._find(block, block.carriers, today, self._community))  # last, for its `due`
             if few:
+                search = few.search(block.carriers, self.rules, of_few[0])
+                found.append(self._find(block, *search, few.community).copy())
                 found.append(self._import(block, day, of_few[0], few).copy())
+            found.append(self._find(block, block.carriers, today, self._community))  # last, for its `due`
             return [*found, self._import(block, day, today)]
 
         exposures = [part for parts in self.threads.map(find, self.blocks) for part in parts]

@@ -5,26 +5,27 @@ Instead the usual search sees them as immune, and a second one sees everyone els
 where they are. Each contact is judged in exactly one of the two.
 """
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from respvirus.compute.jit import kernel, prefetch, zero
-from respvirus.compute.keys import name_key
-from respvirus.engines.fast.community import Community, tabulate_community
+from respvirus.compute.keys import Key, first_uniform, name_key, subkey
+from respvirus.engines.fast.community import SLOTS, Community, community_key, tabulate_community
 from respvirus.engines.fast.tables import Rules
 from respvirus.engines.fast.today import Today
 from respvirus.population import Population
 from respvirus.population.mixing import Mixing
 from respvirus.processes.risk_groups import RiskGroups
 from respvirus.state.levers import SUSCEPTIBILITY, Levers
+from respvirus.state.people import pack_counts
 
 if TYPE_CHECKING:
     from respvirus.engines.fast.engine import FastEngine
 
 LEAST_FACTOR, LARGEST_SHARE = 2, 0.1  # beyond these, one search is as quick as two
 AT_HOME, IN_GROUP = 1, 2  # bits: where someone meets one of the few
+AHEAD = 32  # carriers between a prefetch and its use
 OTHER_NUMBERS = name_key("the most susceptible")
 
 
@@ -32,7 +33,7 @@ class Few(NamedTuple):
     """Those who are in such a group, or may grow into one during this census year."""
 
     groups: list[str]
-    near: np.ndarray  # for each of all people, where they meet one
+    near: np.ndarray  # for each of all people, where they meet one; in two bits, so that it fits the cache
     by_age: np.ndarray
     group_ages: np.ndarray  # the ends of each parameter age group in `by_age`
     community: Community
@@ -51,7 +52,7 @@ class Few(NamedTuple):
         community = _community(engine.mixing, population, ranks, engine.rules)
         return cls(
             names,
-            near,
+            pack_counts(near[None])[0],
             _frozen(population.by_age[ranks]),
             np.searchsorted(ranks, engine.group_ages),
             community,
@@ -66,15 +67,13 @@ class Few(NamedTuple):
         usual[is_one, :, SUSCEPTIBILITY] = own[~is_one, :, SUSCEPTIBILITY] = 0
         return usual, own
 
-    def searches(self, carriers: np.ndarray, today: Today) -> Iterator[tuple[np.ndarray, Today]]:
-        """The carriers and the day to search with: at home and in collectives, and then in the community."""
+    def search(self, carriers: np.ndarray, rules: Rules, today: Today) -> tuple[np.ndarray, Today]:
+        """The carriers who may infect one of the few today, and the day to search with."""
         today = today._replace(contact_key=today.contact_key ^ OTHER_NUMBERS)
-        near = np.empty(carriers.size + 1, carriers.dtype)
-        yield near[: _choose(carriers, self.near, near)], today._replace(is_mixing=False)
-        if today.is_mixing:
-            bounds = np.zeros_like(today.bounds)
-            bounds[:, today.community] = today.bounds[:, today.community]
-            yield carriers, today._replace(bounds=bounds)
+        loads = rules.by_age["load"] * rules.shedding.max() * rules.spreading.max(initial=1)
+        outside = (loads * self.community.slots / SLOTS * today.bounds[:, today.community, :1]).max()
+        chosen = np.empty(carriers.size + 1, carriers.dtype)
+        return chosen[: _choose(carriers, self.near, today.contact_key, outside, chosen)], today
 
 
 def _community(mixing: Mixing | None, population: Population, ranks: np.ndarray, rules: Rules) -> Community:
@@ -94,15 +93,16 @@ def _frozen(array: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _choose(carriers: np.ndarray, near: np.ndarray, chosen: np.ndarray) -> int:
+def _choose(carriers: np.ndarray, near: np.ndarray, key: Key, outside: float, chosen: np.ndarray) -> int:
+    """No carrier expects more than `outside` candidates in the community."""
     count = zero()
-    for i in range(carriers.size):
-        prefetch(near, carriers[min(i + 32, carriers.size - 1)].person)
-        where = near[np.uint32(carriers[i].person)]
-        if where:
+    for i in range(np.uint64(carriers.size)):
+        prefetch(near, carriers[np.minimum(i + np.uint64(AHEAD), np.uint64(carriers.size - 1))].person >> 2)
+        person = np.uint32(carriers[i].person)
+        where = near[person >> 2] >> 2 * (person & 3) & 3
+        if (where > 0) | (first_uniform(community_key(subkey(key, person))) < outside):
             chosen[count] = carriers[i]
             c = chosen[count]
-            c.housemates = c.housemates if where & AT_HOME else 0
-            c.degree = c.degree if where & IN_GROUP else 0
+            c.housemates, c.degree = c.housemates * (where & AT_HOME), c.degree * (where >= IN_GROUP)
             count += 1
     return count
