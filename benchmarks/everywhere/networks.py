@@ -55,6 +55,8 @@ def cases():
         ["8-lags", "--lags", "8"],
     ):
         yield from (write(name), learn(name, *options))
+    yield "_numbers", NUMERIC.format(folder=FOLDER, kind="mixed", variables=6, name="numbers")
+    yield "_kernels of numbers", learn("numbers")[1]
     for kind in "gaussian", "count", "mixed":
         for name, variables in (f"20-{kind}", 20), (f"200-{kind}", 200):
             yield f"_{name}", NUMERIC.format(folder=FOLDER, kind=kind, variables=variables, name=name)

@@ -35,7 +35,8 @@ class Demography(Process):
         self._plan_deaths(model)
 
     def before_day(self, model: "CityModel") -> None:
-        if model.today.date == model.city.start + relativedelta(years=self.year + 1):
+        may_turn = model.day - self.first_day >= birthdays.YEAR  # asking the calendar takes longer
+        if may_turn and model.today.date == model.city.start + relativedelta(years=self.year + 1):
             self.turn_year(model)
         self.live_a_day(model)
 

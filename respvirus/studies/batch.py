@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from respvirus.studies.run_files import RunStore
 from respvirus.studies.store import digest
 
 MOST_RUNS = 100_000
+FEWEST_FOR_A_CLUSTER = 100  # draws; fewer tasks might leave some of its workers idle
 
 _log = logging.getLogger(__name__)
 
@@ -105,7 +106,8 @@ class Batch:
         solved = {each: solved_transmissibility(each) for each in dict.fromkeys(chain(*own))}
         settled = {each: each.with_transmissibility(values) for each, values in solved.items()}
         tasks = [(settled[own[s][r]], r + 1) for r, s in wanted]
-        for index, (replicate, spent) in self._finish(tasks, each_day, line_list):
+        by_draw = any(scenario.draws and scenario.settles for scenario in scenarios)
+        for index, (replicate, spent) in self._finish(tasks, each_day, line_list, by_draw=by_draw):
             r, s = wanted[index]
             seconds[s].update(spent)
             if store:
@@ -150,6 +152,8 @@ class Batch:
         tasks: Sequence[tuple[Scenario, int]],
         each_day: Callable[[CityModel], None] | None,
         line_list: Path | None,
+        *,
+        by_draw: bool,
     ) -> Iterator[tuple[int, Finished]]:
         if not tasks:
             return
@@ -166,11 +170,20 @@ class Batch:
             simulate = partial(
                 _simulate, saved, self._threads, each_day, line_list, len(tasks) == 1 == workers
             )
-            finished = executor.map(simulate, tasks)
+            # The arms of one draw share a warm-up, which takes longer than a run, so one worker runs them all.
+            draws = [list(own) for _, own in groupby(range(len(tasks)), lambda index: tasks[index][1])]
+            is_enough = len(draws) >= (workers or FEWEST_FOR_A_CLUSTER)
+            groups = draws if by_draw and is_enough else [[index] for index in range(len(tasks))]
+            done = executor.map(partial(_in_turn, simulate), [[tasks[i] for i in own] for own in groups])
+            finished = (pair for number, own in done for pair in zip(groups[number], own, strict=True))
             for _ in progress(tasks, "Simulating", "run") if len(tasks) > 1 else tasks:
                 index, (replicate, seconds) = next(finished)
                 seconds["population"], building = seconds.get("population", 0.0) + building, 0.0
                 yield index, (replicate, seconds)
+
+
+def _in_turn[T](simulate: Callable[[T], Finished], tasks: Sequence[T]) -> list[Finished]:
+    return list(map(simulate, tasks))
 
 
 def _simulate(
