@@ -51,7 +51,7 @@ from respvirus.state.conditions import Conditions, Day
 from respvirus.state.events import RECORD_TYPES, Events
 from respvirus.state.levers import Levers, numbers
 from respvirus.state.moves import Moves
-from respvirus.state.people import ABSENT, COURSE, PeopleState
+from respvirus.state.people import COURSE, PeopleState
 from respvirus.state.view import People
 from respvirus.viruses import Virus
 from respvirus.viruses.catalogue import describe
@@ -254,9 +254,7 @@ class CityModel(mesa.Model):
         years, classes = years_touched(ages), class_range(ages)
         cohorts = np.append(0, self.population.age_starts)
         people = self.population.by_age[cohorts[years.start] : cohorts[years.stop + 1]]
-        records = self.state.records  # both engines keep the ages there, and who is absent
-        own = records["age_class"][people]
-        return people[(classes.start <= own) & (own < classes.stop) & (records["free_on"][people] != ABSENT)]
+        return people[self.state.are_living_at(classes, people, self.threads)]
 
     def carrying(self) -> dict[str, float]:
         """How many of the city's people are infected with each virus."""

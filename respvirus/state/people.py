@@ -63,6 +63,13 @@ class PeopleState(NamedTuple):
         people.records["age_class"][young], people.records["free_on"][p.unborn] = classes, ABSENT
         return people
 
+    def are_living_at(self, classes: range, people: np.ndarray, threads: Threads) -> np.ndarray:
+        """Whether each of `people` is alive and in those age classes. Both engines keep that up to date."""
+        found = np.empty(people.size, bool)
+        arguments = self.records, people, classes.start, classes.stop, found
+        threads.over(people.size, lambda *ends: _find_living(*ends, *arguments))
+        return found
+
     def export_state(self) -> dict[str, np.ndarray]:
         """What a saved run holds of this, for `restore_state`."""
         own = {name: self.records[name] for name in ("free_on", "home_until", "age_class")}
@@ -111,6 +118,15 @@ def _rebuilt(*arrays: np.ndarray) -> PeopleState:
     for view, array in zip(people, arrays, strict=True):
         view[:] = array
     return people
+
+
+@kernel
+def _find_living(
+    first: int, last: int, records: np.ndarray, people: np.ndarray, low: int, high: int, found: np.ndarray
+) -> None:
+    for i in range(np.uint64(first), np.uint64(last)):
+        record = records[np.uint32(people[i])]
+        found[i] = (low <= record.age_class) & (record.age_class < high) & (record.free_on != ABSENT)
 
 
 @kernel

@@ -170,7 +170,7 @@ class Batch:
             simulate = partial(
                 _simulate, saved, self._threads, each_day, line_list, len(tasks) == 1 == workers
             )
-            # The arms of one draw share a warm-up, which takes longer than a run, so one worker runs them all.
+            # The arms of one draw share a warm-up, which takes longer than a run, so one worker runs them.
             draws = [list(own) for _, own in groupby(range(len(tasks)), lambda index: tasks[index][1])]
             is_enough = len(draws) >= (workers or FEWEST_FOR_A_CLUSTER)
             groups = draws if by_draw and is_enough else [[index] for index in range(len(tasks))]

@@ -11,6 +11,7 @@ import calibration
 import respvirus as rv
 from respvirus.cli import main
 from respvirus.parameters.draws import central_interval, flat, nested
+from respvirus.studies import batch
 
 CLOSURE = {"name": "closure", "interventions": [rv.Closure(setting="school")]}
 
@@ -162,3 +163,14 @@ def test_the_commands_take_draws(table, tmp_path, monkeypatch, capsys):
         runpy.run_path(Path(__file__).parents[2] / "scenarios/school_closure.py", run_name="__main__")
     assert "posterior: with the uncertainty of the parameters" in Path("both/report.html").read_text()
     assert len(pd.read_csv("both/draws.csv")) == 4 * 2
+
+
+def test_the_arms_of_a_draw_go_to_a_worker_together(monkeypatch):
+    sizes, in_turn = [], batch._in_turn
+    monkeypatch.setattr(batch, "_in_turn", lambda run, tasks: sizes.append(len(tasks)) or in_turn(run, tasks))
+    draws = pd.DataFrame({"duration": [0.15, 0.2], "warm_up_years": 1})
+    town = rv.Scenario(city={"size": 2000}, viruses=["RV"], days=40, parameters=draws, replicates=2)
+    study = rv.compare(town, CLOSURE, workers=1)
+    assert sizes == [2, 2]
+    alone = rv.run(town, interventions=CLOSURE["interventions"], workers=1)
+    assert study.arms[1].totals()["infections"].tolist() == alone.totals()["infections"].tolist()
