@@ -151,6 +151,11 @@ class Observations:
         return "cases" in self._simulated
 
     @property
+    def has_other_causes(self) -> bool:
+        """Whether some of those who were tested may have an illness that the model lacks."""
+        return bool(self.tests.any()) and not self.tests_are_cases
+
+    @property
     def last_day(self) -> int:
         """Of the run, from 0, that an observation covers."""
         return int(self._first_days[-1] + self._starts[-1]) + 6
@@ -282,7 +287,7 @@ class Observations:
         viruses, where they are not the scenario's.
         """
         expected = self._expected(reported, laboratory)
-        if self.tests_are_cases or not self.tests.any():
+        if not self.has_other_causes:
             return expected
         return expected * (1 - self._other_causes(expected, among)[:, None] * (self.tests > 0))
 

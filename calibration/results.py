@@ -124,7 +124,7 @@ class Calibration(Reported):
     def other_causes(self) -> float | None:
         """The fitted share of tested people whose illness has a cause outside the model."""
         epidemic, (points, outputs) = self.epidemic, self._final_runs
-        if not epidemic.observations.tests.any() or epidemic.observations.tests_are_cases:
+        if not epidemic.observations.has_other_causes:
             return None
         reported, laboratory = epidemic.reported(points, outputs), epidemic.laboratory(points)
         return float(epidemic.observations.other_causes(reported, laboratory=laboratory).mean())

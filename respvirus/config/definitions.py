@@ -123,6 +123,7 @@ class blaming:
     """Turn a fault found inside into an `InputError` that starts with its file and key.
 
     An error in a user's own code is a bug to trace and not bad input, so it keeps its type and traceback.
+    It is a class since each simulated day enters it many times, and a generator is slower to enter.
     """
 
     def __init__(self, *places: object) -> None:

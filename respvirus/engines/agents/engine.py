@@ -71,9 +71,8 @@ class MesaEngine:
             collective.lecture_mates = [
                 mate for other in block if other is not collective for mate in other.members
             ]
-        self._kinds = [
-            *dict.fromkeys(map(type, [*self.households, *self.collectives, *self.people]))
-        ]  # people last
+        agents = [*self.households, *self.collectives, *self.people]  # people last
+        self._kinds = list(dict.fromkeys(map(type, agents)))
 
     def start(self, prevalence: np.ndarray) -> list[Events]:
         self.read_people(np.zeros(0, COURSE), -1)
@@ -194,9 +193,8 @@ class MesaEngine:
         self._drawn = np.minimum(self._importation * factors[:, :, SUSCEPTIBILITY].max(axis=0), 1)
         chances = (1 - np.prod(1 - self._drawn, axis=1))[self.model.state.records["age_class"]]
         self.reached_from_outside = {*np.flatnonzero(self.model.rng.random(chances.size) < chances).tolist()}
-        is_usual = (
-            type(self.people[0]).vulnerability is Person.vulnerability
-        )  # a subclass's has no known bound
+        # A subclass's own vulnerability has no known bound.
+        is_usual = type(self.people[0]).vulnerability is Person.vulnerability
         self.most_vulnerable = float(factors[:, :, SUSCEPTIBILITY].max()) if is_usual else math.inf
 
     def imported_viruses(self, age_class: int) -> list[tuple[Virus, float]]:
